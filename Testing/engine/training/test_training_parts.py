@@ -8,11 +8,11 @@ from breast_dce.core.errors import InputError
 from breast_dce.io.slice_table import SliceRow, read_slice_table
 from breast_dce.metrics.detection import Candidates
 from breast_dce.training.batches import MosaicSampler
-from breast_dce.training.recipe import load_recipe
 from breast_dce.training.scoring import find_candidates
 from breast_dce.training.slices import LabelledSlice, load_slices
 from breast_dce.training.splits import split_patients
 from breast_dce.training.targets import LESION, training_images
+from breast_dce.workflows.train import load_recipe
 from slice_tables import make_rows, write_table
 
 
@@ -87,7 +87,7 @@ def test_further_peaks_in_a_box_are_ignored_and_those_outside_are_false():
 
 @pytest.mark.parametrize("name", ["resnet-detector", "yolo-detector"])
 def test_a_recipe_takes_settings(name):
-    recipe = load_recipe(name, ["epochs=3", "learning_rate=1e-4", "credit=a=b"])
+    _, recipe = load_recipe(name, ["epochs=3", "learning_rate=1e-4", "credit=a=b"])
     assert (recipe.epochs, recipe.learning_rate, recipe.credit) == (3, 1e-4, "a=b")
 
 

@@ -100,12 +100,16 @@ class BaumParts:
 
 @dataclass(frozen=True)
 class Malignancy:
-    """``baum_category`` is the BI-RADS category that Baum's table gives to the score. It is no reader's assessment."""
+    """``baum_category`` is the BI-RADS category that Baum's table gives to the score. It is no reader's assessment.
+
+    ``probability`` is a model's, and ``spread`` the standard deviation of its folds.
+    """
 
     baum_score: int | None
     baum_category: int | None
     baum_parts: BaumParts
     probability: float | None = None
+    spread: float | None = None
 
 
 @dataclass(frozen=True)
@@ -129,12 +133,16 @@ class Lesion:
 
 @dataclass(frozen=True)
 class Grade:
-    """A measurement and its category. ``between`` names both neighbours where the measurement is near a cut-off."""
+    """A measurement and its category. ``between`` names both neighbours where the measurement is near a cut-off.
+
+    ``probabilities`` are a grader's, by category.
+    """
 
     percent: float | None
     category: str | None
     source: GradeSource
     between: tuple[str, str] | None
+    probabilities: dict[str, float] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

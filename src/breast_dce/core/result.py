@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array, Volume
-from breast_dce.core.masks import Masks
+from breast_dce.core.masks import Masks, Side
 from breast_dce.core.review import Review
 
 
@@ -44,12 +44,29 @@ class YoloBox:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """Which model made a heatmap. ``sha256`` is that of its weights."""
+    """Which model made a heatmap, a probability or a grade. ``sha256`` is that of its weights."""
 
     kind: str
     name: str
     sha256: str
     trained_on: str
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What the models other than the detectors said. ``folders`` tells where each was found, by its kind.
+
+    The kinds are "malignancy", "bpe-grader", "density-grader", "bpe-scale" and "density-scale". ``lesions`` maps an
+    outline's key to its probability and the folds' spread. ``grades`` maps "bpe" or "density" to each side's class
+    probabilities, which hold for ``tissue_key``. ``cut_offs`` are the scales'.
+    """
+
+    models: tuple[ModelInfo, ...] = ()
+    folders: dict[str, str] = field(default_factory=dict)
+    lesions: dict[str, list[float]] = field(default_factory=dict)
+    grades: dict[str, dict[Side, dict[str, float]]] = field(default_factory=dict)
+    tissue_key: str = ""
+    cut_offs: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,3 +93,4 @@ class Analysis:
     warnings: tuple[str, ...] = ()
     review: Review = field(default_factory=Review)
     rejected_voxels: Array | None = None
+    predictions: Predictions = field(default_factory=Predictions)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Literal
 
-from breast_dce.core.findings import Bpe, Findings, Grade, Lesion, PhaseInfo
+from breast_dce.core.findings import Bpe, Findings, Lesion, PhaseInfo
 from breast_dce.core.masks import SIDE_LABELS, Side
 from breast_dce.core.result import Analysis
-from breast_dce.core.review import Review
 from breast_dce.measure.lesion import measure_lesion
 from breast_dce.measure.location import Locator
 from breast_dce.measure.parenchyma import MIN_FGT_ML, Parenchyma, is_symmetric
+from breast_dce.measure.predictions import graded, tissue_key
 from breast_dce.measure.regions import Region, lesion_regions
 from breast_dce.measure.timing import early_and_late, seconds_since_injection
 
@@ -20,8 +19,6 @@ NO_POSTS = "The exam has no post-contrast phase."
 NO_CONTRAST = "Contrast agent was not seen to arrive."
 NO_BREAST = "The breast mask is empty."
 NIPPLE_REACH_MM = 15.0
-
-_Grade = TypeVar("_Grade", bound=Grade)
 
 
 def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Findings:
@@ -65,21 +62,12 @@ def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Find
     elif regions:
         own_warnings.append("The outlines in the lesion mask are kept, but cannot be measured without enhancement.")
     warnings = tuple(dict.fromkeys([*exam.warnings, *analysis.warnings, *own_warnings]))
-    review = analysis.review
-    bpe, density = _with_readers_grades(bpe, review, "bpe"), _with_readers_grades(density, review, "density")
+    key = tissue_key(analysis, density, bpe)
+    bpe, density = graded(bpe, "bpe", analysis, key), graded(density, "density", analysis, key)
+    models = analysis.models + analysis.predictions.models
     return Findings(
-        phases, analysis.contrast, lesions, bpe, symmetric, density, analysis.models, unknown, warnings, review
+        phases, analysis.contrast, lesions, bpe, symmetric, density, models, unknown, warnings, analysis.review
     )
-
-
-def _with_readers_grades(grades: dict[Side, _Grade] | None, review: Review, name: str) -> dict[Side, _Grade] | None:
-    """The reader's category replaces the estimate. The measurement stays."""
-    return grades and {
-        side: replace(grade, category=category, source="reader", between=None)
-        if (category := getattr(review.breast(side), name))
-        else grade
-        for side, grade in grades.items()
-    }
 
 
 def _ranked_lesions(analysis: Analysis, regions: dict[int, Region], locator: Locator | None) -> tuple[Lesion, ...]:

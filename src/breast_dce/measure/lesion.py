@@ -13,6 +13,7 @@ from breast_dce.measure.curves import ENHANCING_PERCENT, lesion_kinetics
 from breast_dce.measure.kinetics import functional_tumour_volume
 from breast_dce.measure.location import Locator
 from breast_dce.measure.morphology import describe_morphology
+from breast_dce.measure.predictions import with_probability
 from breast_dce.measure.regions import Region, as_triple
 from breast_dce.measure.size import diameters_mm
 from breast_dce.measure.timing import early_and_late, seconds_since_injection
@@ -46,8 +47,7 @@ def measure_lesion(analysis: Analysis, lesion_id: int, region: Region, locator: 
     missing = [name.replace("_", " ") for name, points in asdict(malignancy.baum_parts).items() if points is None]
     if missing:
         unknown["baum_score"] = f"The score needs all five parts, and lacks: {', '.join(missing)}."
-    unknown["probability"] = "No malignancy model was run."
-    return Lesion(
+    lesion = Lesion(
         id=lesion_id,
         score=score,
         side=side,
@@ -62,6 +62,7 @@ def measure_lesion(analysis: Analysis, lesion_id: int, region: Region, locator: 
         malignancy=malignancy,
         unknown=unknown,
     )
+    return with_probability(lesion, analysis, region)
 
 
 def _functional_volume_ml(analysis: Analysis, region: Region) -> float | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +23,9 @@ CARD, WEIGHTS = "card.json", "weights.safetensors"
 KINDS = dict.fromkeys(STAGE_BLOCKS, "resnet") | dict.fromkeys(SCALES, "yolo")
 """The kind of heatmap that each architecture makes."""
 STARTERS = {name: Path(__file__).parents[1] / "starter" / name for name in ("starter-resnet", "starter-yolo")}
-DETECTOR, MALIGNANCY = TASKS = ("detector", "malignancy")
+DETECTOR, MALIGNANCY, SECOND_STAGE, GRADER, SCALE = "detector", "malignancy", "second-stage", "grader", "scale"
+STUDY_RESNET, STUDY_YOLO, STUDY_MALIGNANCY = "study-resnet", "study-yolo", "study-malignancy"
+TASKS = (DETECTOR, MALIGNANCY, SECOND_STAGE, GRADER, SCALE, STUDY_RESNET, STUDY_YOLO, STUDY_MALIGNANCY)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,14 +106,26 @@ def model_folder(model: str | Path) -> Path:
     return folder
 
 
-def model_task(model: str | Path) -> str:
+def read_common_card(model: str | Path) -> Card:
+    """What the cards of all tasks share."""
     path = model_folder(model) / CARD
     try:
-        if (task := json.loads(path.read_bytes())["task"]) not in TASKS:
+        content = json.loads(path.read_bytes())
+        card = Card(**{one.name: content[one.name] for one in fields(Card) if one.name in content})
+        if card.task not in TASKS:
             raise ValueError(f"its task is not one of: {', '.join(TASKS)}")
-    except (OSError, ValueError, TypeError, KeyError) as error:
+    except (OSError, ValueError, TypeError) as error:
         raise _not_a_card(path, error) from error
-    return task
+    return card
+
+
+def model_task(model: str | Path) -> str:
+    return read_common_card(model).task
+
+
+def model_info(folder: Path, card: Card, kind: str) -> ModelInfo:
+    digest = hashlib.sha256((folder / WEIGHTS).read_bytes()).hexdigest()
+    return ModelInfo(kind, folder.resolve().name, digest, card.trained_on)
 
 
 def load_model(model: str | Path) -> Model:
@@ -147,8 +161,7 @@ def read_card(folder: Path, card_type: type[AnyCard], architectures: Iterable[st
 def load_weights(network: nn.Module, folder: Path, card: Card, kind: str) -> ModelInfo:
     """Fill the network, and make it ready for inference."""
     try:
-        content = (folder / WEIGHTS).read_bytes()
-        tensors = safetensors.torch.load(content)
+        tensors = safetensors.torch.load((folder / WEIGHTS).read_bytes())
         network.load_state_dict(tensors)
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("Some weights are not finite.")
@@ -158,7 +171,7 @@ def load_weights(network: nn.Module, folder: Path, card: Card, kind: str) -> Mod
             "Copy the model's folder again, or train it again."
         ) from error
     network.eval()
-    return ModelInfo(kind, folder.resolve().name, hashlib.sha256(content).hexdigest(), card.trained_on)
+    return model_info(folder, card, kind)
 
 
 def _not_a_card(path: Path, error: Exception) -> InputError:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
 from pathlib import Path
 
 import safetensors.torch
 import torch
 from numpy.random import Generator
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from breast_dce.core.errors import InputError
@@ -19,14 +20,28 @@ class Checkpoint:
 
     def __init__(self, path: Path, network: nn.Module, optimizer: Optimizer, rng: Generator) -> None:
         self._path, self._network, self._optimizer, self._rng = path, network, optimizer, rng
+        self._best: dict[str, Tensor] = {}
+        self._best_score = -math.inf
+
+    def offer(self, score: float) -> None:
+        """Remember the network as it is now, if no earlier epoch scored as well."""
+        if score > self._best_score:
+            self._best_score = score
+            self._best = {name: value.to("cpu", copy=True) for name, value in self._network.state_dict().items()}
+
+    def take_best(self) -> None:
+        if self._best:
+            self._network.load_state_dict(self._best)
 
     def save(self, losses: list[float]) -> None:
         """``losses`` has one for each finished epoch."""
         tensors = {f"network/{name}": value for name, value in self._network.state_dict().items()}
+        tensors |= {f"best/{name}": value for name, value in self._best.items()}
         for name, parameter in self._network.named_parameters():
             tensors |= {f"{key}/{name}": value for key, value in self._optimizer.state.get(parameter, {}).items()}
         tensors = {name: value.cpu().contiguous() for name, value in tensors.items()} | {"rng": torch.get_rng_state()}
         notes = {"losses": json.dumps(losses), "rng": json.dumps(self._rng.bit_generator.state)}
+        notes["best"] = json.dumps(self._best_score)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         partial = self._path.with_suffix(".partial")
         partial.write_bytes(safetensors.torch.save(tensors, notes))
@@ -40,14 +55,19 @@ class Checkpoint:
             with safetensors.safe_open(self._path, "pt") as file:
                 notes = file.metadata()
             tensors = safetensors.torch.load(self._path.read_bytes())
-            self._network.load_state_dict({name: tensors[f"network/{name}"] for name in self._network.state_dict()})
+            parts: dict[str, dict[str, Tensor]] = {}
+            for key, value in tensors.items():
+                part, _, name = key.partition("/")
+                parts.setdefault(part, {})[name] = value
+            self._network.load_state_dict(parts.pop("network"))
+            self._best, self._best_score = parts.pop("best", {}), json.loads(notes["best"])
             for name, parameter in self._network.named_parameters():
-                if f"step/{name}" in tensors:
-                    # Copied, so that the moments get the parameter's device and memory layout.
-                    self._optimizer.state[parameter] = {"step": tensors[f"step/{name}"].clone()} | {
-                        key: torch.empty_like(parameter).copy_(tensors[f"{key}/{name}"])
-                        for key in ("exp_avg", "exp_avg_sq")
-                    }
+                # Copied, so that the moments get the parameter's device and memory layout.
+                self._optimizer.state[parameter] = {
+                    key: own[name].clone() if key == "step" else torch.empty_like(parameter).copy_(own[name])
+                    for key, own in parts.items()
+                    if name in own
+                }
             torch.set_rng_state(tensors["rng"])
             self._rng.bit_generator.state = json.loads(notes["rng"])
             return json.loads(notes["losses"])

@@ -12,6 +12,7 @@ from typing import Any
 from breast_dce.core.errors import InputError
 
 _FOLDER = Path(__file__).parents[1] / "recipes"
+_TRUTHS = {"true": True, "false": False}
 _CARD_TEXTS = ("trained_on", "credit", "licence")
 """Settings that describe the data, and so have no place in a shipped recipe."""
 
@@ -82,12 +83,21 @@ class MalignancyRecipe(Recipe):
 
 
 def shipped_recipes() -> dict[str, dict[str, Any]]:
-    """By name, each recipe's ``task``, ``description`` and ``settings``."""
-    return {path.stem: tomllib.loads(path.read_text(encoding="utf-8")) for path in sorted(_FOLDER.glob("*.toml"))}
+    """By name, each recipe's ``task``, ``description`` and ``settings``.
+
+    A file is one recipe, or a family: then each table under ``recipes`` changes the shared settings.
+    """
+    recipes = {}
+    for path in sorted(_FOLDER.glob("*.toml")):
+        shared = tomllib.loads(path.read_text(encoding="utf-8"))
+        for name, own in shared.pop("recipes", {path.stem: {}}).items():
+            description = own.pop("description", shared["description"])
+            recipes[name] = shared | {"description": description, "settings": shared["settings"] | own}
+    return recipes
 
 
-def load_recipe(name: str, settings: Sequence[str] = ()) -> DetectorRecipe | MalignancyRecipe:
-    """A shipped recipe, changed by settings of the form KEY=VALUE."""
+def recipe_values(name: str, settings: Sequence[str] = ()) -> tuple[str, dict[str, Any]]:
+    """A shipped recipe's task and values, changed by settings of the form KEY=VALUE."""
     shipped = shipped_recipes()
     if name not in shipped:
         raise InputError(f"There is no recipe '{name}'. Choose one of: {', '.join(shipped)}.")
@@ -97,7 +107,8 @@ def load_recipe(name: str, settings: Sequence[str] = ()) -> DetectorRecipe | Mal
         if not equals or key not in values:
             raise InputError(f"'{setting}' is not a setting. Write KEY=VALUE with one of: {', '.join(sorted(values))}.")
         try:
-            values[key] = type(values[key])(text)
-        except ValueError as error:
-            raise InputError(f"{key} cannot be '{text}'. Give a number like its default, {values[key]}.") from error
-    return DetectorRecipe(**values) if shipped[name]["task"] == "detector" else MalignancyRecipe(**values)
+            values[key] = _TRUTHS[text.lower()] if isinstance(values[key], bool) else type(values[key])(text)
+        except (ValueError, KeyError) as error:
+            kind = "true or false" if isinstance(values[key], bool) else f"a number like its default, {values[key]}"
+            raise InputError(f"{key} cannot be '{text}'. Give {kind}.") from error
+    return shipped[name]["task"], values

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 import torch
 
 from breast_dce.core.exam import DceExam
-from breast_dce.core.grid import Array
+from breast_dce.core.grid import Array, Volume
 from breast_dce.core.masks import OTSU_BREAST, OTSU_THORAX, Masks
 from breast_dce.core.result import Analysis, Motion
 from breast_dce.imaging.anatomy import find_anatomy
@@ -20,26 +21,38 @@ from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.imaging.registration.phases import Method, check_alignment, register_phases
 from breast_dce.inference.candidates import find_lesions
 from breast_dce.inference.heatmaps import Detectors, detect, load_detectors
-from breast_dce.io.result_folder.writing import ResultWriter
 from breast_dce.measure.scores import lesion_scores
 from breast_dce.workflows.stages import Stages
+
+
+class Sink(Protocol):
+    def phase(self, index: int, array: Array) -> None: ...
+
+    def raw_phase(self, index: int, array: Array) -> None: ...
+
+    def volume(self, name: str, array: Array) -> None: ...
+
+    def heatmaps(self, heatmaps: dict[str, Volume]) -> None: ...
 
 
 @torch.inference_mode()
 def run_engine(
     scanned: DceExam,
     method: Method | None,
-    models: Sequence[str | Path] | Detectors,
+    models: Sequence[str | Path] | Detectors | None,
     device: torch.device,
-    writer: ResultWriter,
+    writer: Sink,
     stages: Stages,
 ) -> Analysis:
-    """Analyse an exam in standard order. Each result goes to the writer as soon as it is final."""
+    """Analyse an exam in standard order. Each result goes to the writer as soon as it is final.
+
+    With None for ``models``, lesions are not looked for.
+    """
     stages.begin("masks", "Finding the breasts", 0.2)
     writer.phase(0, scanned.phases[0].array)
     with ThreadPoolExecutor(1) as pool:
         # Finding the breasts keeps only one core busy.
-        loading = pool.submit(lambda: models if isinstance(models, Detectors) else load_detectors(models, device))
+        loading = pool.submit(lambda: load_detectors(models, device) if isinstance(models, Sequence) else models)
         masking = pool.submit(otsu_mask, scanned.pre.array)
         anatomy = find_anatomy(scanned)
         detectors, otsu = loading.result(), masking.result()
@@ -55,7 +68,7 @@ def run_engine(
     masks = Masks(exam.grid, anatomy.body, anatomy.breast, find_fgt(exam, anatomy), None, anatomy.nipples_lps_mm)
     raw_posts = tuple(phase.array for phase in scanned.posts)
     analysis = Analysis(exam, raw_posts, motions, contrast, masks, otsu, warnings=warnings)
-    if not contrast.arrived:
+    if not contrast.arrived or detectors is None:
         return analysis
 
     stages.begin("heatmaps", "Running the detectors", 0.65)
@@ -77,7 +90,7 @@ def run_engine(
 
 
 def _registered(
-    exam: DceExam, breast: Array, method: Method | None, device: torch.device, writer: ResultWriter, stages: Stages
+    exam: DceExam, breast: Array, method: Method | None, device: torch.device, writer: Sink, stages: Stages
 ) -> tuple[DceExam, tuple[Motion | None, ...]]:
     outcomes = register_phases(exam, breast, method, device) if method else None
     phases, motions = [exam.phases[0]], []

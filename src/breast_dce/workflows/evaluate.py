@@ -1,24 +1,21 @@
-"""From a model and a slice table to ``metrics.json``, ``predictions.csv`` and ``report.html``."""
+"""From a model and a table to ``metrics.json``, ``predictions.csv`` and ``report.html``."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress
-from breast_dce.io.slice_table import SliceRow, read_slice_table
 from breast_dce.io.staging import staged
 from breast_dce.io.table import csv_writer
 from breast_dce.networks.device import choose_device
-from breast_dce.networks.malignancy import load_malignancy_model
-from breast_dce.networks.model_folder import DETECTOR, Card, Model, load_model, model_task, patient_digest
+from breast_dce.networks.model_folder import model_folder, model_info, read_common_card
 from breast_dce.reports.evaluation import render_evaluation
-from breast_dce.training.slices import REQUIRED_COLUMNS
-from breast_dce.workflows.evaluate_detector import evaluate_detector
-from breast_dce.workflows.evaluate_malignancy import evaluate_malignancy
+from breast_dce.workflows.jobs import ScoringJob, Seen
+from breast_dce.workflows.tasks import task_named
 
 METRICS, PREDICTIONS, REPORT = FILES = ("metrics.json", "predictions.csv", "report.html")
 
@@ -28,33 +25,30 @@ def evaluate_model(
     table: Path,
     output: Path,
     *,
-    seen: Literal["refuse", "skip", "score"] = "refuse",
+    seen: Seen = "refuse",
     device: str = "auto",
     on_progress: OnProgress = lambda _: None,
 ) -> dict[str, Any]:
     """Returns what ``metrics.json`` holds. ``seen`` says what to do with patients whom the model was fitted on."""
     chosen_device = choose_device(device)
     _check_output(output, table)
-    loaded = load_model(model) if model_task(model) == DETECTOR else load_malignancy_model(model)
-    rows = read_slice_table(table, REQUIRED_COLUMNS if isinstance(loaded, Model) else ())
-    rows, seen_count, warnings = _rows_to_score(rows, loaded.card, seen)
+    folder = model_folder(model)
+    card = read_common_card(folder)
+    job = ScoringJob(table, chosen_device, on_progress, seen, frozenset(card.seen_patients))
     with staged(output) as stage:
-        if isinstance(loaded, Model):
-            evaluation = evaluate_detector(loaded, rows, chosen_device, on_progress)
-        else:
-            evaluation = evaluate_malignancy(loaded, rows, chosen_device, on_progress)
-        warnings += evaluation.warnings
-        info = loaded.info
+        evaluation = task_named(card.task).evaluate(folder, job)
+        warnings = job.warnings + evaluation.warnings
+        info = model_info(folder, card, card.task)
         metrics = {
             "format_version": 1,
             "model": {
                 "name": info.name,
-                "task": loaded.card.task,
+                "task": card.task,
                 "sha256": info.sha256,
                 "trained_on": info.trained_on,
             },
             "table": table.name,
-            "seen_patients_scored": seen_count,
+            "seen_patients_scored": job.seen_scored,
             "warnings": warnings,
             **evaluation.metrics,
         }
@@ -74,23 +68,3 @@ def _check_output(output: Path, table: Path) -> None:
     present = [output / name for name in FILES if (output / name).exists()]
     if 0 < len(present) < len(FILES) or table.resolve() in [path.resolve() for path in present]:
         raise InputError(f"{output} holds other files named {' or '.join(FILES)}. Choose another folder.")
-
-
-def _rows_to_score(rows: list[SliceRow], card: Card, seen: str) -> tuple[list[SliceRow], int, list[str]]:
-    """The rows, how many of their patients the model has seen, and what a reader must know of that."""
-    digests = set(card.seen_patients)
-    patients = {row.patient for row in rows}
-    known = {patient for patient in patients if patient_digest(patient) in digests}
-    if not known:
-        return rows, 0, []
-    fact = f"The model was trained or tuned on {len(known)} of the table's {len(patients)} patients"
-    if seen == "score":
-        return rows, len(known), [f"{fact}, going by their ids. If so, these figures are not its accuracy."]
-    if seen == "skip" and known != patients:
-        return [row for row in rows if row.patient not in known], 0, [f"{fact}. They are left out."]
-    first = next(row.number for row in rows if row.patient in known)
-    advice = "Give a table of other patients" if known == patients else "Leave them out with --seen skip"
-    raise InputError(
-        f"{fact} (the first is in row {first}), so figures on them would flatter it. {advice}, or score them all the "
-        "same, as when other people have the same ids, with --seen score."
-    )

@@ -16,7 +16,7 @@ from breast_dce.io.staging import settle
 
 FORMAT_VERSION = 1
 RESULT, REPORT, RECORD, NIPPLES = "result.json", "report.html", "analysis.json", "nipples.json"
-REVIEW, KINETICS = "review.json", "kinetics.nii.gz"
+REVIEW, KINETICS, PREDICTIONS = "review.json", "kinetics.nii.gz", "predictions.json"
 AUTOMATIC = "automatic"
 """The subfolder that keeps the automatic proposal of everything that a reader may edit."""
 EDITABLE_MASKS = ("breast", "fgt", "lesions")
@@ -35,11 +35,11 @@ def edit_names(name: str) -> list[str]:
 
 
 def own_files(folder: Path) -> list[str]:
-    """The volumes of a result that are there, and its review, as relative paths. Any other volume is the user's."""
+    """The volumes of a result that are there, its review and its predictions, as relative paths. Any other volume is the user's."""
     masks = [file for name in (*EDITABLE_MASKS, "otsu", "review") for file in edit_names(name)]
     masks += [f"{AUTOMATIC}/{name}.nii.gz" for name in EDITABLE_MASKS]
     computed = [path.name for path in folder.iterdir() if _VOLUME.fullmatch(path.name)]
-    return computed + [name for name in masks if (folder / name).exists()]
+    return computed + [name for name in (*masks, PREDICTIONS) if (folder / name).exists()]
 
 
 def read_record(folder: Path) -> dict[str, Any]:

@@ -21,6 +21,7 @@ _SMALL_FILES = (
     *(f"heatmap-{name}.nii.gz" for name in ("resnet", "yolo", "fused")),
     *(f"{layout.AUTOMATIC}/{layout.edit_names(name)[0]}" for name in (*layout.EDITABLE_MASKS, "nipples")),
     *(file for name in layout.EDITS for file in layout.edit_names(name)),
+    layout.PREDICTIONS,
 )
 
 

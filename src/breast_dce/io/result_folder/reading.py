@@ -16,6 +16,7 @@ from breast_dce.core.result import Analysis, Contrast, ModelInfo, Motion, YoloBo
 from breast_dce.io.nifti import read_volume
 from breast_dce.io.result_folder.edits import edited_files, read_nipples, with_edits
 from breast_dce.io.result_folder.layout import AUTOMATIC, NIPPLES, read_record
+from breast_dce.io.result_folder.predictions import read_predictions
 from breast_dce.measure.review import apply_review
 
 _READERS = 4
@@ -75,6 +76,7 @@ def read_as_edited(folder: Path) -> tuple[Analysis, Grid]:
         boxes=tuple(YoloBox((tuple(box[:3]), tuple(box[3:6])), box[6]) for box in record["yolo_boxes"]),
         models=tuple(ModelInfo(**model) for model in record["models"]),
         warnings=tuple(record["warnings"]),
+        predictions=read_predictions(folder),
     )
     return with_edits(automatic, edited_files(folder)), native_grid
 

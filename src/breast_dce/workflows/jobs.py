@@ -1,0 +1,82 @@
+"""What a task is given to train a model, or to score one."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import torch
+
+from breast_dce import __version__
+from breast_dce.core.errors import InputError
+from breast_dce.core.events import OnProgress
+from breast_dce.io.cohort import ExamRow
+from breast_dce.io.slice_table import SliceRow
+from breast_dce.networks.model_folder import patient_digest
+
+Row = TypeVar("Row", SliceRow, ExamRow)
+Seen = Literal["refuse", "skip", "score"]
+
+
+@dataclass
+class Job:
+    table: Path
+    device: torch.device
+    on_progress: OnProgress
+
+
+@dataclass
+class TrainingJob(Job):
+    """``kept`` is a folder that outlasts a kill, and is deleted when training ends."""
+
+    kept: Path
+    settings: dict[str, Any]
+
+    def checkpoints(self, rows: Sequence[Row]) -> Path:
+        """A folder that changes with whatever makes this another run, such as a patient who moved to the test."""
+        digest = hashlib.sha256(json.dumps([__version__, self.settings]).encode())
+        for row in rows:
+            digest.update(json.dumps([row.columns, file_stamps(row)]).encode())
+        return self.kept / digest.hexdigest()[:16]
+
+
+@dataclass
+class ScoringJob(Job):
+    """``seen`` says what to do with the patients whom the model was fitted on, who go by ``seen_digests``."""
+
+    seen: Seen
+    seen_digests: frozenset[str]
+    seen_scored: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    def unseen(self, rows: list[Row]) -> list[Row]:
+        """The rows to score."""
+        patients = {row.patient for row in rows}
+        known = {patient for patient in patients if patient_digest(patient) in self.seen_digests}
+        if not known:
+            return rows
+        fact = f"The model was trained or tuned on {len(known)} of the table's {len(patients)} patients"
+        if self.seen == "score":
+            self.seen_scored = len(known)
+            self.warnings.append(f"{fact}, going by their ids. If so, these figures are not its accuracy.")
+            return rows
+        if self.seen == "skip" and known != patients:
+            self.warnings.append(f"{fact}. They are left out.")
+            return [row for row in rows if row.patient not in known]
+        first = next(row.number for row in rows if row.patient in known)
+        advice = "Give a table of other patients" if known == patients else "Leave them out with --seen skip"
+        raise InputError(
+            f"{fact} (the first is in row {first}), so figures on them would flatter it. {advice}, or score them all "
+            "the same, as when other people have the same ids, with --seen score."
+        )
+
+
+def file_stamps(row: SliceRow | ExamRow) -> list[tuple[int, int]]:
+    """The size and time of change of each file that a row stands for."""
+    given = row.images.values() if isinstance(row, SliceRow) else filter(None, (row.exam, row.lesions))
+    files = (file for path in given for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]

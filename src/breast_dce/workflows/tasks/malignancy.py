@@ -1,0 +1,28 @@
+"""The default malignancy ensemble."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from torch import nn
+
+from breast_dce.io.slice_table import read_slice_table
+from breast_dce.networks.malignancy import load_malignancy_model
+from breast_dce.networks.model_folder import Card
+from breast_dce.reports.evaluation import Evaluation
+from breast_dce.training.malignancy import train_malignancy
+from breast_dce.training.recipe import MalignancyRecipe
+from breast_dce.workflows.jobs import ScoringJob, TrainingJob
+from breast_dce.workflows.tasks.malignancy_scores import evaluate_malignancy
+
+RECIPE = MalignancyRecipe
+
+
+def train(recipe: MalignancyRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
+    rows = read_slice_table(job.table, ("malignancy",))
+    return train_malignancy(recipe, rows, job.device, job.checkpoints(rows), job.on_progress)
+
+
+def evaluate(model: Path, job: ScoringJob) -> Evaluation:
+    loaded = load_malignancy_model(model)
+    return evaluate_malignancy(loaded, job.unseen(read_slice_table(job.table)), job.device, job.on_progress)
