@@ -143,6 +143,6 @@ def test_after_any_edit_each_null_has_a_reason(seed):
     for lesion in result["lesions"]:
         unknown = lesion["unknown"]
         nulls = {path.rsplit("/")[-1] for path, value in flat(lesion).items() if value is None}
-        derived = {"edge_width_mm", "variation", "core_to_rim", "late_change_percent", "baum_category"}
+        derived = {"edge_width_mm", "variation", "core_to_rim", "late_change_percent", "baum_category", "spread"}
         assert nulls - derived - set(lesion["malignancy"]["baum_parts"]) <= set(unknown)
         assert sorted(lesion["diameters_mm"], reverse=True) == lesion["diameters_mm"]

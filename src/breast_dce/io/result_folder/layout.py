@@ -35,7 +35,7 @@ def edit_names(name: str) -> list[str]:
 
 
 def own_files(folder: Path) -> list[str]:
-    """The volumes of a result that are there, its review and its predictions, as relative paths. Any other volume is the user's."""
+    """The volumes, review and predictions that are there, as relative paths. Any other volume is the user's."""
     masks = [file for name in (*EDITABLE_MASKS, "otsu", "review") for file in edit_names(name)]
     masks += [f"{AUTOMATIC}/{name}.nii.gz" for name in EDITABLE_MASKS]
     computed = [path.name for path in folder.iterdir() if _VOLUME.fullmatch(path.name)]

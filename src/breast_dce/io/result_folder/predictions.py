@@ -15,7 +15,7 @@ def read_predictions(folder: Path) -> Predictions:
         return Predictions()
     content = read_json(path)
     try:
-        return Predictions(**content | {"models": tuple(ModelInfo(**model) for model in content["models"])})
+        return Predictions(tuple(ModelInfo(**model) for model in content.pop("models")), **content)
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged. Delete it, and give the models to 'breast-dce measure'.") from error
 
