@@ -69,13 +69,18 @@ class Parenchyma:
                 result[side] = Density(percent, grade[0], "estimate", grade[1], breast * voxel_ml, fgt * voxel_ml)
         return result
 
+    def background(self) -> tuple[Array, ...]:
+        """The indices of the FGT in which BPE is measured."""
+        kept = (self._sides != 0) & ~self._near_lesions()
+        return tuple(index[kept] for index in self._fgt)
+
     def bpe(self, pre: Array, post: Array, sides: Iterable[Side]) -> dict[Side, Bpe]:
         """A breast with next to no FGT has no percentage."""
-        before, after = pre[self._fgt], post[self._fgt]
-        background = (before > 0) & ~self._near_lesions()
+        voxels = self.background()
+        before, after, labels = pre[voxels], post[voxels], self._masks.breast[voxels]
         voxel_ml, result = self._masks.grid.voxel_ml, {}
         for side in sides:
-            own = background & (self._sides == SIDE_LABELS[side])
+            own = (before > 0) & (labels == SIDE_LABELS[side])
             if own.sum() * voxel_ml < MIN_FGT_ML:
                 result[side] = Bpe(None, None, "estimate", None, None, None)
                 continue

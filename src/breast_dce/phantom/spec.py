@@ -35,6 +35,12 @@ class PhantomSpec:
     ``pixel_mm`` is the in-plane size, and slices are 1.6 times as thick: 2.5 makes a quick phantom. ``motion_mm`` is
     the largest displacement of the last phase. ``noise`` is relative to unenhanced gland, and ``bias`` is the
     depth of the coil's shading. ``contrast`` scales all enhancement: 0 is a failed injection.
+
+    ``enhancing_share`` of the gland rises by ``background_enhancement`` in the first phase, in patches, and the rest by
+    at most 5%. ``asymmetry`` lowers the left breast's share: 1 leaves none. ``failed_saturation`` is how much of its
+    signal fat regains, from 0 to 1, in the medial left breast or the only one. ``plain_t1`` adds a T1 without fat
+    saturation on another grid, scanned after the patient slid by ``motion_mm``. With ``varied`` the seed also draws the
+    breasts' size, shape and distance. ``implants`` are no part of the true breast mask.
     """
 
     plane: Literal["axial", "sagittal"] = "axial"
@@ -51,6 +57,12 @@ class PhantomSpec:
     bias: float = 0.25
     noise: float = 0.03
     seed: int = 0
+    enhancing_share: float = 1.0
+    asymmetry: float = 0.0
+    failed_saturation: float = 0.0
+    plain_t1: bool = False
+    implants: bool = False
+    varied: bool = False
 
     def standard_grid(self) -> Grid:
         """The scan's voxels in standard order."""
