@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +11,38 @@ import numpy as np
 from breast_dce.core.grid import Array, Grid, Volume
 from breast_dce.core.orientation import Reorientation
 
+Voxels = Array | Callable[[], Array]
+"""An array, or a function that maps it from disk."""
+
+
+def array_of(voxels: Voxels) -> Array:
+    return voxels() if callable(voxels) else voxels
+
+
+class Arrays(Sequence[Array]):
+    """Each is fetched when it is asked for."""
+
+    def __init__(self, voxels: Iterable[Voxels]) -> None:
+        self.voxels = tuple(voxels)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Arrays(self.voxels[index]) if isinstance(index, slice) else array_of(self.voxels[index])
+
+    def __len__(self) -> int:
+        return len(self.voxels)
+
+
+class _Fetched:
+    """A field that is given as ``Voxels``, and read as an array."""
+
+    def __get__(self, phase: Phase | None, _: type) -> Array:
+        if phase is None:
+            raise AttributeError("The field has no default.")
+        return array_of(vars(phase)["voxels"])
+
+    def __set__(self, phase: Phase, voxels: Voxels) -> None:
+        vars(phase)["voxels"] = voxels
+
 
 @dataclass(frozen=True, eq=False)
 class Phase:
@@ -17,11 +50,16 @@ class Phase:
 
     ``time_s`` counts from the start of the first post-contrast phase. It is None for the pre-contrast phase, which
     can be long before the injection, and wherever the source holds no time. ``source`` names the series or file.
+    In a large exam ``array`` is mapped from disk at each use, so hold on to it no longer than needed.
     """
 
-    array: Array
+    array: _Fetched = _Fetched()
     time_s: float | None = None
     source: str = ""
+
+    @property
+    def voxels(self) -> Voxels:
+        return vars(self)["voxels"]
 
 
 @dataclass(frozen=True, eq=False)

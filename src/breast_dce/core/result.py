@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from breast_dce.core.exam import DceExam
@@ -81,7 +82,7 @@ class Analysis:
     """
 
     exam: DceExam
-    raw_posts: tuple[Array, ...]
+    raw_posts: Sequence[Array]
     motion: tuple[Motion | None, ...]
     contrast: Contrast
     masks: Masks

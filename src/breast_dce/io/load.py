@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,14 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from breast_dce.core.exam import DceExam, Phase
-from breast_dce.core.grid import Array
-from breast_dce.io.plan import plan_exam
-from breast_dce.io.scan import Notes, Scan, paste
+from breast_dce.core.exam import DceExam, Phase, Voxels, array_of
+from breast_dce.core.grid import Array, Grid
+from breast_dce.core.orientation import Reorientation
+from breast_dce.io.plan import Plan, plan_exam
+from breast_dce.io.scan import Scan, paste
 from breast_dce.io.selection import Selection
+from breast_dce.io.shelf import Shelf, is_large
 
 AnyPath = str | PathLike[str]
-_READERS = 4
+_READERS, _SHELVING_READERS = 4, 2
 
 
 def exam_paths(exam: AnyPath | Sequence[AnyPath]) -> list[Path]:
@@ -33,31 +34,62 @@ def load_exam(paths: Sequence[Path], selection: Selection | None = None) -> DceE
 
     NIfTI and NRRD keep their voxel order. DICOM keeps rows and columns, and its slices run along their normal.
     """
+    return _load(paths, selection, standard=False)[0]
+
+
+def load_standard(paths: Sequence[Path], selection: Selection | None = None) -> tuple[DceExam, Grid]:
+    """The same in standard axis order, and the grid in the source's own."""
+    return _load(paths, selection, standard=True)
+
+
+def _load(paths: Sequence[Path], selection: Selection | None, standard: bool) -> tuple[DceExam, Grid]:
     with ExitStack() as closing:
         plan = plan_exam(paths, selection or Selection(), closing)
-        pre = plan.phases[0]
-        aligned = [scan for scan in plan.phases if scan.grid.matches(pre.grid)]
-        # Most of the time goes to the system, which hands out fresh memory to several threads at once.
-        with ThreadPoolExecutor(_READERS) as pool:
-            volumes = dict(zip(aligned, pool.map(Scan.volume, aligned), strict=True))
-        phases: list[Phase] = []
-        for scan, time_s, gain in zip(plan.phases, plan.times_s, plan.gains, strict=True):
-            if scan in volumes:
-                array = volumes[scan].array
-            else:
-                # Beyond its field of view the phase repeats the pre-contrast image, and so shows no change.
-                array = phases[0].array * np.float32(gain)
-                paste(scan, pre.grid, range(len(array)), array)
-            if gain != 1:
-                array /= gain
-            _fill_unknown_voxels(array, phases[0].array if phases else None, scan, plan.notes)
-            phases.append(Phase(array, time_s, scan.name))
+        grid, notes = plan.phases[0].grid, plan.notes
+        turn = Reorientation.to_standard(grid) if standard else None
+        voxels = _read_phases(plan, turn)
         plain_t1 = plan.plain_t1.volume() if plan.plain_t1 else None
         if plan.plain_t1 and plain_t1:
-            _fill_unknown_voxels(plain_t1.array, None, plan.plain_t1, plan.notes)
-    phases = _without_repeats(phases, plan.notes)
-    exam = DceExam(pre.grid, tuple(phases), plain_t1, tuple(plan.notes.warnings), pre.origin())
-    return exam if exam.origin else _without_file_names(exam, [*dict.fromkeys(scan.series for scan in plan.phases)])
+            notes.warnings += _fill_unknown_voxels(plain_t1.array, None, plan.plain_t1)
+    kept = _without_repeats(voxels, plan)
+    origin = plan.phases[0].origin()
+    shown = str if origin else _without_file_names([*dict.fromkeys(scan.series for scan in plan.phases)])
+    phases = tuple(Phase(voxels[index], plan.times_s[index], shown(plan.phases[index].name)) for index in kept)
+    return DceExam(turn.grid(grid) if turn else grid, phases, plain_t1, tuple(map(shown, notes.warnings)), origin), grid
+
+
+def _read_phases(plan: Plan, turn: Reorientation | None) -> list[Voxels]:
+    grid = plan.phases[0].grid
+    shelf = Shelf() if is_large(grid.shape, len(plan.phases)) else None
+
+    def read_pre() -> tuple[Array, list[str]]:
+        array = plan.phases[0].volume().array
+        if plan.gains[0] != 1:
+            array /= plan.gains[0]
+        return array, _fill_unknown_voxels(array, None, plan.phases[0])
+
+    def read_post(scan: Scan, gain: float) -> tuple[Voxels, list[str]]:
+        if scan.grid.matches(grid):
+            array = scan.volume().array
+        else:
+            # Beyond its field of view the phase repeats the pre-contrast image, and so shows no change.
+            array = pre.result()[0] * np.float32(gain)
+            paste(scan, grid, range(len(array)), array)
+        if gain != 1:
+            array /= gain
+        warnings = _fill_unknown_voxels(array, pre.result()[0], scan)
+        return (shelf.put(turned(array)) if shelf else turned(array)), warnings
+
+    def turned(array: Array) -> Array:
+        return np.ascontiguousarray(turn.array(array)) if turn else array
+
+    # Most of the time goes to the system, which hands out fresh memory to several threads at once.
+    with ThreadPoolExecutor(_SHELVING_READERS if shelf else _READERS) as pool:
+        pre = pool.submit(read_pre)
+        reading = pool.map(read_post, plan.phases[1:], plan.gains[1:])
+        read = [(turned(pre.result()[0]), pre.result()[1]), *reading]
+    plan.notes.warnings += [warning for _, warnings in read for warning in warnings]
+    return [voxels for voxels, _ in read]
 
 
 def inspect_exam(exam: AnyPath | Sequence[AnyPath], selection: Selection | None = None) -> dict[str, Any]:
@@ -73,29 +105,28 @@ def inspect_exam(exam: AnyPath | Sequence[AnyPath], selection: Selection | None 
     }
 
 
-def _without_repeats(phases: list[Phase], notes: Notes) -> list[Phase]:
+def _without_repeats(voxels: list[Voxels], plan: Plan) -> list[int]:
     """An enhanced phase that was given twice would read as a plateau."""
-    kept = phases[:2]
-    for phase in phases[2:]:
-        if _same(phase, kept[-1]) and not _same(phase, kept[0]):
-            notes.warnings.append(f"The phase {phase.source} is a copy of {kept[-1].source}, and is left out.")
+
+    def same(first: int, second: int) -> bool:
+        return all(map(np.array_equal, array_of(voxels[first]), array_of(voxels[second])))
+
+    kept = [*range(len(voxels))][:2]
+    for index in range(2, len(voxels)):
+        if same(index, kept[-1]) and not same(index, 0):
+            copy, original = plan.phases[index].name, plan.phases[kept[-1]].name
+            plan.notes.warnings.append(f"The phase {copy} is a copy of {original}, and is left out.")
         else:
-            kept.append(phase)
+            kept.append(index)
     return kept
 
 
-def _same(first: Phase, second: Phase) -> bool:
-    return all(map(np.array_equal, first.array, second.array))
-
-
-def _without_file_names(exam: DceExam, names: Sequence[str]) -> DceExam:
+def _without_file_names(names: Sequence[str]) -> Callable[[str], str]:
     from breast_dce.io.volume_scans import without_shared_words
 
     short = without_shared_words(names)
     pattern = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
-    shortened = partial(pattern.sub, lambda match: short[match[0]])
-    phases = tuple(replace(phase, source=shortened(phase.source)) for phase in exam.phases)
-    return replace(exam, phases=phases, warnings=tuple(map(shortened, exam.warnings)))
+    return partial(pattern.sub, lambda match: short[match[0]])
 
 
 def _facts(scan: Scan) -> dict[str, Any]:
@@ -107,12 +138,11 @@ def _facts(scan: Scan) -> dict[str, Any]:
     }
 
 
-def _fill_unknown_voxels(array: Array, pre: Array | None, scan: Scan, notes: Notes) -> None:
+def _fill_unknown_voxels(array: Array, pre: Array | None, scan: Scan) -> list[str]:
+    """Returns any warning."""
     if all(np.isfinite(plane).all() for plane in array):
-        return
+        return []
     unknown = ~np.isfinite(array)
     array[unknown] = 0 if pre is None else pre[unknown]
-    notes.warnings.append(
-        f"{unknown.sum():,} voxels of {scan.name} are NaN or infinite, and are set to "
-        f"{'0' if pre is None else 'their pre-contrast values'}."
-    )
+    filling = "0" if pre is None else "their pre-contrast values"
+    return [f"{unknown.sum():,} voxels of {scan.name} are NaN or infinite, and are set to {filling}."]

@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import gzip
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
 from breast_dce.core.errors import InputError
+from breast_dce.core.exam import Arrays
 from breast_dce.core.grid import Array, Grid, Volume
 from breast_dce.io.files import NIFTI_SUFFIXES, is_volume_name
 from breast_dce.io.limits import check_size
+from breast_dce.io.shelf import Shelf, is_large
 
 _FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _REVERSE_AXES = [2, 1, 0, 3]
@@ -28,9 +34,9 @@ _FORM_TOLERANCE_MM = 0.5
 
 @dataclass(frozen=True, eq=False)
 class VolumeFile:
-    """A file's volumes as one t-z-y-x array, and their times where its header has any."""
+    """A file's volumes as z-y-x arrays, and their times where its header has any."""
 
-    array: Array
+    array: Arrays
     grid: Grid
     times_s: tuple[float, ...] | None = None
     fields: dict[str, str] = field(default_factory=dict)
@@ -65,11 +71,19 @@ def read_volume_file(path: Path) -> VolumeFile:
     ) as error:
         cause = str(error).strip().rpartition("\n")[2].strip(" -.")
         raise InputError(f"{path.name} is truncated or damaged ({cause}). Copy or convert it again.") from error
-    if file.array.dtype.kind not in "iuf":
+    if file.array[0].dtype.kind not in "iuf":
         raise InputError(f"{path.name} holds colour or complex voxels. Give magnitude images.")
     if not np.isfinite(file.grid.affine).all() or file.grid.voxel_ml < 1e-9:
         raise InputError(f"{path.name} has a voxel size of zero or no valid position. Convert it again from DICOM.")
     return file
+
+
+def mapped_volume(path: Path) -> Volume:
+    """A 3D ``.nii`` file, of which only the voxels that are looked at are read."""
+    image = nibabel.Nifti1Image.from_filename(path, mmap="c")
+    affine = _FLIP_RAS_LPS @ _nifti_affine_ras(path, image.header)[:, _REVERSE_AXES]
+    array = np.asarray(np.asanyarray(image.dataobj).T)
+    return Volume(_in_native_type(array), Grid(array.shape, affine))
 
 
 def write_volume(path: Path, volume: Volume) -> None:
@@ -98,12 +112,25 @@ def _read_nifti(path: Path) -> VolumeFile:
     space_unit, time_unit = image.header.get_xyzt_units()
     affine = _FLIP_RAS_LPS @ _nifti_affine_ras(path, image.header)[:, _REVERSE_AXES]
     affine[:3] *= _MM_PER_UNIT.get(space_unit, 1.0)
-    array = np.asanyarray(image.dataobj).T.reshape(count, *shape)
-    array = array.astype(np.float32 if array.dtype.kind == "f" else array.dtype.newbyteorder("="), copy=False)
+    with ImageOpener(str(path)) as stream:
+        # One stream for all volumes, so that a compressed file is unpacked once.
+        proxy: Any = image.dataobj
+        specification = ((*shape[::-1], count), proxy.dtype, proxy.offset, proxy.slope, proxy.inter)
+        volumes = ArrayProxy(stream.fobj, specification, mmap=False)
+        stored = (volumes[..., index] for index in range(count)) if count > 1 else [np.asanyarray(volumes)[..., 0]]
+        arrays = _kept((_in_native_type(array.T) for array in stored), shape, count)
     step_s = float(image.header["pixdim"][4]) * _SECONDS_PER_UNIT.get(time_unit, 0.0)
     # One second is what writers put when they know nothing.
     timed = count > 1 and step_s > 1
-    return VolumeFile(array, Grid(shape, affine), tuple(step_s * index for index in range(count)) if timed else None)
+    return VolumeFile(arrays, Grid(shape, affine), tuple(step_s * index for index in range(count)) if timed else None)
+
+
+def _in_native_type(array: Array) -> Array:
+    return array.astype(np.float32 if array.dtype.kind == "f" else array.dtype.newbyteorder("="), copy=False)
+
+
+def _kept(arrays: Iterable[Array], shape: tuple[int, ...], count: int) -> Arrays:
+    return Arrays(map(Shelf().put, arrays) if count > 1 and is_large(shape, count) else arrays)
 
 
 def _nifti_affine_ras(path: Path, header: nibabel.Nifti1Header) -> Array:
@@ -147,7 +174,7 @@ def _read_nrrd(path: Path) -> VolumeFile:
     times_s = None
     if fields.get("MultiVolume.FrameIdentifyingDICOMTagUnits") == "ms" and "MultiVolume.FrameLabels" in fields:
         times_s = tuple(float(label) / 1000 for label in fields["MultiVolume.FrameLabels"].split(","))
-    return VolumeFile(array.reshape(count, *shape), Grid(shape, affine), times_s, fields)
+    return VolumeFile(_kept(array.reshape(count, *shape), shape, count), Grid(shape, affine), times_s, fields)
 
 
 def _checked_shape(path: Path, sizes_xyz: tuple[int, ...]) -> tuple[tuple[int, ...], int]:

@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 
 from breast_dce.core.errors import InputError
+from breast_dce.core.exam import Voxels, array_of
 from breast_dce.core.grid import Array
 from breast_dce.io.limits import MAX_PHASES, check_size
 from breast_dce.io.nifti import VolumeFile, read_volume_file
 from breast_dce.io.scan import Notes, Protocol, Scan, Stamp, component_of
+from breast_dce.io.shelf import Shelf, is_large
 
 _STAGES = {0: "pre|precontrast|native|baseline", 1: "early", 3: "late|delay|delayed"}
 _TIME_LISTS = ("VolumeTiming", "FrameTimesStart", "FrameReferenceTime")
@@ -50,18 +52,22 @@ def volume_scans(paths: Sequence[Path], notes: Notes, *, skip_masks: bool) -> li
         raise InputError(f"{len(paths)} volume files are more than the limit of {MAX_PHASES}. Give one exam's files.")
     names = [path.name for path in paths]
     scans: list[Scan] = []
+    shelf: Shelf | None = None
     for number, path in enumerate(paths):
         file = read_volume_file(path)
         check_size(path.name, file.grid.shape, len(scans) + len(file.array))
         name = path.name if names.count(path.name) == 1 else f"{path.name}#{number + 1}"
-        if skip_masks and file.array.dtype.kind in "iu" and 0 < file.array.max() <= _MAX_LABEL:
+        if skip_masks and _holds_labels(file.array):
             notes.ignored.append({"label": name, "description": "", "reason": "it holds labels, not an image"})
             continue
         sidecar = _sidecar(path)
         protocol = _protocol(sidecar)
         for index, stamps in enumerate(_stamps(file, sidecar, path)):
             label = f"{name}:{index + 1}" if len(file.array) > 1 else name
-            read = partial(_slices, file.array[index])
+            voxels = file.array.voxels[index]
+            if not callable(voxels) and is_large(file.grid.shape, len(paths)):
+                voxels = (shelf := shelf or Shelf()).put(voxels)
+            read = partial(_slices, voxels)
             scans.append(Scan(label, "", name, (number, index), file.grid, read, protocol, stamps))
     if not scans:
         raise InputError(f"The volumes in {paths[0].parent} hold labels, not images. Give the exam's own files.")
@@ -72,7 +78,13 @@ def _stem(name: str) -> str:
     return re.sub(r"(?i)\.(nii(\.gz)?|nrrd|nhdr)$", "", name)
 
 
-def _slices(array: Array, slices: Sequence[int]) -> Array:
+def _holds_labels(arrays: Sequence[Array]) -> bool:
+    small = all(array.dtype.kind in "iu" and array.max() <= _MAX_LABEL for array in arrays)
+    return small and any(array.max() > 0 for array in arrays)
+
+
+def _slices(voxels: Voxels, slices: Sequence[int]) -> Array:
+    array = array_of(voxels)
     return array.astype(np.float32) if slices == range(len(array)) else array[list(slices)].astype(np.float32)
 
 

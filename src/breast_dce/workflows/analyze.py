@@ -13,10 +13,8 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress
 from breast_dce.core.exam import DceExam
 from breast_dce.core.findings import Findings
-from breast_dce.core.grid import Grid
-from breast_dce.core.orientation import Reorientation
 from breast_dce.core.result import Analysis
-from breast_dce.io.load import AnyPath, exam_paths, load_exam
+from breast_dce.io.load import AnyPath, exam_paths, load_standard
 from breast_dce.io.result_folder import layout
 from breast_dce.io.result_folder.edits import edited_files, kept_files, with_edits
 from breast_dce.io.result_folder.writing import result_writer
@@ -56,7 +54,7 @@ def analyze(
     tune_torch()
     with ThreadPoolExecutor(1) as pool:
         # Importing torch takes as long as reading an exam, so both happen at once.
-        loading = pool.submit(_load, paths, selection)
+        loading = pool.submit(load_standard, paths, selection)
         from breast_dce.imaging.registration.ants import require_ants
         from breast_dce.networks.device import choose_device
         from breast_dce.workflows.engine import run_engine
@@ -94,11 +92,6 @@ def tune_torch() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Huge pages make a fresh volume several times quicker to fill, as numpy's already are.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-
-
-def _load(paths: Sequence[Path], selection: Selection | None) -> tuple[DceExam, Grid]:
-    exam = load_exam(paths, selection)
-    return exam.reoriented(Reorientation.to_standard(exam.grid)), exam.grid
 
 
 def _check_output(folder: Path, paths: Sequence[Path]) -> None:

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import torch
 
-from breast_dce.core.exam import DceExam
+from breast_dce.core.exam import Arrays, DceExam, Phase
 from breast_dce.core.grid import Array, Volume
 from breast_dce.core.masks import OTSU_BREAST, OTSU_THORAX, Masks
 from breast_dce.core.result import Analysis, Motion
@@ -21,6 +21,7 @@ from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.imaging.registration.phases import Method, check_alignment, register_phases
 from breast_dce.inference.candidates import find_lesions
 from breast_dce.inference.heatmaps import Detectors, detect, load_detectors
+from breast_dce.io.shelf import Shelf, is_large
 from breast_dce.measure.scores import lesion_scores
 from breast_dce.workflows.stages import Stages
 
@@ -66,7 +67,7 @@ def run_engine(
     stages.begin("masks", "Finding fibroglandular tissue", 0.6)
     contrast = check_contrast(exam, anatomy.body)
     masks = Masks(exam.grid, anatomy.body, anatomy.breast, find_fgt(exam, anatomy), None, anatomy.nipples_lps_mm)
-    raw_posts = tuple(phase.array for phase in scanned.posts)
+    raw_posts = Arrays(phase.voxels for phase in scanned.posts)
     analysis = Analysis(exam, raw_posts, motions, contrast, masks, otsu, warnings=warnings)
     if not contrast.arrived or detectors is None:
         return analysis
@@ -93,6 +94,7 @@ def _registered(
     exam: DceExam, breast: Array, method: Method | None, device: torch.device, writer: Sink, stages: Stages
 ) -> tuple[DceExam, tuple[Motion | None, ...]]:
     outcomes = register_phases(exam, breast, method, device) if method else None
+    shelf = Shelf() if is_large(exam.grid.shape, len(exam.phases)) else None
     phases, motions = [exam.phases[0]], []
     for index, phase in enumerate(exam.posts, start=1):
         if outcomes:
@@ -102,6 +104,7 @@ def _registered(
         writer.phase(index, array)
         if motion and motion.applied:
             writer.raw_phase(index, phase.array)
-        phases.append(replace(phase, array=array))
+            phase = Phase(shelf.put(array) if shelf else array, phase.time_s, phase.source)
+        phases.append(phase)
         motions.append(motion)
     return replace(exam, phases=tuple(phases)), tuple(motions)

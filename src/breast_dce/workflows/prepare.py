@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import torch
 
 from breast_dce.core.errors import InputError
-from breast_dce.core.orientation import Reorientation
 from breast_dce.core.result import Analysis
 from breast_dce.io.cohort import ExamRow
-from breast_dce.io.load import load_exam
+from breast_dce.io.load import load_standard
 from breast_dce.workflows.engine import run_engine
 from breast_dce.workflows.stages import Stages
 
@@ -28,8 +27,7 @@ class _Nowhere:
 def analyse_row(row: ExamRow, device: torch.device, detectors: Detectors | None = None) -> Analysis:
     """Registered and masked as ``analyze`` does it. Lesions are looked for only with ``detectors``."""
     try:
-        exam = load_exam([row.exam], row.selection)
-        exam = exam.reoriented(Reorientation.to_standard(exam.grid))
+        exam, _ = load_standard([row.exam], row.selection)
         return run_engine(exam, "fast", detectors, device, _Nowhere(), Stages(None))
     except InputError as error:
         raise InputError(f"Row {row.number}: {error}") from error

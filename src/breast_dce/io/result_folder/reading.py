@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from breast_dce.core.errors import InputError
-from breast_dce.core.exam import DceExam, Phase
+from breast_dce.core.exam import Arrays, DceExam, Phase, Voxels
 from breast_dce.core.grid import Array, Grid, Volume
 from breast_dce.core.masks import Masks
-from breast_dce.core.orientation import standardized
+from breast_dce.core.orientation import Reorientation, standardized
 from breast_dce.core.result import Analysis, Contrast, ModelInfo, Motion, YoloBox
-from breast_dce.io.nifti import read_volume
+from breast_dce.io.nifti import mapped_volume, read_volume
 from breast_dce.io.result_folder.edits import edited_files, read_nipples, with_edits
 from breast_dce.io.result_folder.layout import AUTOMATIC, NIPPLES, read_record
 from breast_dce.io.result_folder.predictions import read_predictions
+from breast_dce.io.shelf import is_large
 from breast_dce.measure.review import apply_review
 
 _READERS = 4
@@ -27,36 +29,41 @@ def read_analysis(folder: str | Path) -> Analysis:
     return apply_review(read_as_edited(Path(folder))[0])
 
 
-def read_as_edited(folder: Path) -> tuple[Analysis, Grid]:
+def read_lean(folder: Path) -> Analysis:
+    """The same for a job that ends soon: a large exam's phases stay in the folder, and are mapped when used."""
+    return apply_review(read_as_edited(folder, lean=True)[0])
+
+
+def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid]:
     """The same with what the reader rejected still in place, and the grid in the files' own axis order."""
     record = read_record(folder)
     motions = tuple(Motion(**motion) if motion else None for motion in record["motion"])
-    names = [f"phase-{index}.nii" for index in range(len(record["phases"]))]
-    names += [f"raw-{index}.nii" for index, motion in enumerate(motions, start=1) if motion and motion.applied]
-    names += ["body.nii.gz", "breast-otsu.nii.gz", "thorax-otsu.nii.gz"]
+    posts = [f"phase-{index}.nii" for index in range(1, len(record["phases"]))]
+    raws = [f"raw-{index}.nii" for index, motion in enumerate(motions, start=1) if motion and motion.applied]
+    names = ["phase-0.nii", "body.nii.gz", "breast-otsu.nii.gz", "thorax-otsu.nii.gz"]
     names += [f"{AUTOMATIC}/{name}.nii.gz" for name in ("breast", "fgt", *["lesions"] * bool(record["heatmaps"]))]
     names += [f"heatmap-{name}.nii.gz" for name in record["heatmaps"]]
+    if not (lean and is_large(_read(folder / "body.nii.gz")[0].grid.shape, 1 + len(posts))):
+        names = posts + raws + names
     with ThreadPoolExecutor(_READERS) as pool:
         files = dict(zip(names, pool.map(_read, [folder / name for name in names]), strict=True))
     pre, native_grid = files["phase-0.nii"]
 
     def on_grid(name: str) -> Array:
-        volume, _ = files[name]
+        volume, _ = files.get(name) or _read(folder / name, mapped=True)
         if not volume.grid.matches(pre.grid):
             raise InputError(f"{folder / name} does not lie on the voxels of phase-0. Analyse the exam again.")
         return volume.array
 
     def image(name: str) -> Array:
-        return on_grid(name).astype(np.float32, copy=False)
+        return on_grid(name) if name in raws else on_grid(name).astype(np.float32, copy=False)
 
+    voxels: dict[str, Voxels] = {name: image(name) if name in files else partial(image, name) for name in posts + raws}
     phases = tuple(
-        Phase(image(f"phase-{index}.nii") if index else pre.array, phase["time_s"], phase["source"])
+        Phase(voxels.get(f"phase-{index}.nii", pre.array), phase["time_s"], phase["source"])
         for index, phase in enumerate(record["phases"])
     )
-    raw_posts = tuple(
-        on_grid(f"raw-{index}.nii") if motion and motion.applied else phases[index].array
-        for index, motion in enumerate(motions, start=1)
-    )
+    raw_posts = Arrays(voxels.get(f"raw-{index}.nii", phases[index].voxels) for index in range(1, len(phases)))
     masks = Masks(
         grid=pre.grid,
         body=on_grid("body.nii.gz"),
@@ -85,8 +92,12 @@ def read_automatic_mask(folder: Path, name: str) -> Array:
     return _read(folder / AUTOMATIC / f"{name}.nii.gz")[0].array
 
 
-def _read(path: Path) -> tuple[Volume, Grid]:
+def _read(path: Path, mapped: bool = False) -> tuple[Volume, Grid]:
     if not path.is_file():
         raise InputError(f"The result folder lacks {path}. Restore the file, or analyse the exam again.")
+    if mapped:
+        volume = mapped_volume(path)
+        turn = Reorientation.to_standard(volume.grid)
+        return Volume(turn.array(volume.array), turn.grid(volume.grid)), volume.grid
     volume = read_volume(path)
     return standardized(volume), volume.grid
