@@ -1,9 +1,14 @@
-"""How exams are analysed, and where their results go."""
+"""How exams are analysed, and where their results go. Slicer remembers it, for both modules."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from pathlib import Path
+
+import qt
+
+_KEY = "BreastDCE/settings"
 
 
 @dataclass
@@ -15,6 +20,14 @@ class Settings:
     device: str = "auto"
     register: str = "fast"
     models: tuple[str, ...] = ()
+
+    @classmethod
+    def saved(cls) -> Settings:
+        values = json.loads(qt.QSettings().value(_KEY) or "{}")
+        return cls(**{name: values[name] for name in values.keys() & asdict(cls()).keys()})
+
+    def save(self) -> None:
+        qt.QSettings().setValue(_KEY, json.dumps(asdict(self)))
 
     @property
     def results_folder(self) -> Path:
