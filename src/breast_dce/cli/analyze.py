@@ -10,14 +10,26 @@ from cyclopts import Parameter
 from breast_dce.cli.selection import SelectionOptions
 
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
+Register = Annotated[
+    Literal["fast", "ants", "none"], Parameter(help="fast is deformable; ants is the study's AffineFast.")
+]
+ModelNames = Annotated[
+    list[str] | None,
+    Parameter(
+        negative=(),
+        help="A model's folder: a detector, to replace the starter of its kind, a malignancy model, a grader or a "
+        "site's scale. May be given several times.",
+    ),
+]
+Device = Annotated[str, Parameter(help="auto, cpu, cuda, cuda:N or mps.")]
 
 
 def analyze(
     *exam: Annotated[Path, Parameter(required=True)],
     output: Output,
-    register: Literal["fast", "ants", "none"] = "fast",
-    model: Annotated[list[str] | None, Parameter(negative=())] = None,
-    device: str = "auto",
+    register: Register = "fast",
+    model: ModelNames = None,
+    device: Device = "auto",
     discard_edits: Annotated[bool, Parameter(negative="")] = False,
     json_progress: Annotated[bool, Parameter(negative="")] = False,
     options: SelectionOptions | None = None,
@@ -30,12 +42,6 @@ def analyze(
         A DICOM folder or zip, a 4D NIfTI or NRRD file, or 3D files in time order.
     output
         The result folder: new, empty, or an earlier result.
-    register
-        fast is deformable; ants is the study's AffineFast.
-    model
-        A model folder, to replace the starter model of its kind. May be given twice.
-    device
-        auto, cpu, cuda, cuda:N or mps.
     discard_edits
         Delete masks that were edited in the result folder. Otherwise they are kept and measured.
     json_progress
@@ -58,19 +64,23 @@ def analyze(
     print_findings(findings, output)
 
 
-def measure(folder: Path, /) -> None:
+def measure(
+    folder: Path, /, *, model: Annotated[list[str] | None, Parameter(negative=())] = None, device: Device = "auto"
+) -> None:
     """Refresh every number and the report after masks were edited.
 
     Parameters
     ----------
     folder
         A result folder.
+    model
+        The folder of a malignancy model, a grader or a site's scale to apply. Those used before are used again.
     """
     from breast_dce.cli.console import print_findings, progress_shown
     from breast_dce.workflows.measure import remeasure
 
     with progress_shown() as on_progress:
-        findings = remeasure(folder, on_progress=on_progress)
+        findings = remeasure(folder, models=model or (), device=device, on_progress=on_progress)
     print_findings(findings, folder)
 
 

@@ -1,4 +1,4 @@
-"""The command with two more jobs, which only the review module runs: ``python -m breast_dce.cli.viewer``."""
+"""The command with three more jobs, which only the review module runs: ``python -m breast_dce.cli.viewer``."""
 
 from __future__ import annotations
 
@@ -16,6 +16,14 @@ def preview(*exam: Path, output: Output, options: SelectionOptions | None = None
     from breast_dce.workflows.preview import write_preview
 
     write_preview(exam, options.selection() if options else None, output)
+
+
+@app.command
+def predict(folder: Path, /, *, device: str = "auto") -> None:
+    """Ask a result's malignancy model and graders again, after an edit."""
+    from breast_dce.workflows.predict import predict_again
+
+    predict_again(folder, device)
 
 
 @app.command

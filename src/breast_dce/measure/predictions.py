@@ -16,7 +16,7 @@ from breast_dce.measure.parenchyma import Scale
 from breast_dce.measure.regions import Region
 
 NO_MODEL = "No malignancy model was run."
-NOT_SCORED = "The malignancy model has not seen this outline yet."
+NOT_SCORED = "The malignancy model has not seen this outline, or its folder is no longer where it was."
 
 _Grade = TypeVar("_Grade", bound=Grade)
 

@@ -130,11 +130,8 @@ def model_info(folder: Path, card: Card, kind: str) -> ModelInfo:
 
 def load_model(model: str | Path) -> Model:
     """A detector."""
-    if model_task(model) != DETECTOR:
-        raise InputError(
-            f"'{model}' is a malignancy model, and only a detector can be used here: the lesions of an exam cannot "
-            "be scored for malignancy yet. Leave it out, or score a slice table with 'breast-dce evaluate'."
-        )
+    if (task := model_task(model)) != DETECTOR:
+        raise InputError(f"'{model}' is a {task} model, and only a detector can be used here. Give another model.")
     folder = model_folder(model)
     card = read_card(folder, ModelCard, KINDS, INPUTS)
     if not (isinstance(card.threshold, int | float) and 0 <= card.threshold <= 1):

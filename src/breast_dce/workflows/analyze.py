@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from os import PathLike
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -13,7 +14,6 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress
 from breast_dce.core.exam import DceExam
 from breast_dce.core.findings import Findings
-from breast_dce.core.result import Analysis
 from breast_dce.io.load import AnyPath, exam_paths, load_standard
 from breast_dce.io.result_folder import layout
 from breast_dce.io.result_folder.edits import edited_files, kept_files, with_edits
@@ -22,10 +22,11 @@ from breast_dce.io.selection import Selection
 from breast_dce.io.staging import is_empty, remove_on_commit, settle
 from breast_dce.measure.review import apply_review
 from breast_dce.workflows.measure import write_findings
+from breast_dce.workflows.predict import predict
 from breast_dce.workflows.stages import Stages
 
 if TYPE_CHECKING:
-    from breast_dce.inference.heatmaps import Detectors
+    from breast_dce.workflows.models import Models
 
 
 def analyze(
@@ -33,7 +34,7 @@ def analyze(
     output: AnyPath,
     *,
     register: Literal["fast", "ants", "none"] = "fast",
-    models: AnyPath | Sequence[AnyPath] | Detectors = (),
+    models: AnyPath | Sequence[AnyPath] | Models = (),
     device: str = "auto",
     selection: Selection | None = None,
     discard_edits: bool = False,
@@ -41,7 +42,7 @@ def analyze(
 ) -> Findings:
     """Analyse a DICOM folder or zip, a 4D file, or 3D files in time order, and write the result folder ``output``.
 
-    ``models`` may be detectors that are loaded already, on ``device``.
+    ``models`` are detectors, a malignancy model, graders and scales. They may be loaded already, on ``device``.
     Masks that were edited in an earlier result of the same exam are kept and measured, unless ``discard_edits``.
     Input that cannot be used raises ``InputError``, and leaves ``output`` as it was.
     """
@@ -58,23 +59,29 @@ def analyze(
         from breast_dce.imaging.registration.ants import require_ants
         from breast_dce.networks.device import choose_device
         from breast_dce.workflows.engine import run_engine
+        from breast_dce.workflows.models import exam_models
 
         scanned, native_grid = loading.result()
     if register == "ants":
         require_ants()
     if not discard_edits:
         _check_edits_fit(folder, scanned)
-    models = [models] if isinstance(models, str | PathLike) else models
     chosen = choose_device(device)
-    names = (
-        [name if isinstance(name, str) else Path(name) for name in models] if isinstance(models, Sequence) else models
-    )
+    # Loading waits for the engine, which does it while it finds the breasts.
+    loaded = cache(partial(exam_models, models, scanned, chosen))
 
     with result_writer(folder, native_grid, stages.written) as writer:
-        analysis = run_engine(scanned, None if register == "none" else register, names, chosen, writer, stages)
+        method = None if register == "none" else register
+        analysis = run_engine(scanned, method, lambda: loaded().detectors, chosen, writer, stages)
         writer.proposal(analysis.masks)
         edits = {} if discard_edits else kept_files(folder)
-        findings = write_findings(_with_edits(analysis, edits), writer, edits, stages)
+        edited = apply_review(with_edits(analysis, edits)) if edits else analysis
+        if assessors := loaded().assessors:
+            stages.begin("assess", "Running the other models", 0.82)
+            if scanned.plain_t1 and any(assessor.needs_plain_t1 for assessor in assessors):
+                writer.plain_t1(scanned.plain_t1)
+            edited = replace(edited, predictions=predict(edited, assessors))
+        findings = write_findings(edited, writer, edits, stages)
         writer.record(analysis)
         # A reader may have saved a mask in the meantime.
         kept = {} if discard_edits else kept_files(folder)
@@ -117,7 +124,3 @@ def _check_edits_fit(folder: Path, exam: DceExam) -> None:
             f"{folder} holds edited masks ({names}) of another exam, or of another pre-contrast image. "
             "Give another output folder, or add --discard-edits to delete them."
         )
-
-
-def _with_edits(analysis: Analysis, edits: dict[str, Path]) -> Analysis:
-    return apply_review(with_edits(analysis, edits)) if edits else analysis

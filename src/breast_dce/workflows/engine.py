@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import Protocol
 
 import torch
@@ -20,7 +19,7 @@ from breast_dce.imaging.fgt import find_fgt
 from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.imaging.registration.phases import Method, check_alignment, register_phases
 from breast_dce.inference.candidates import find_lesions
-from breast_dce.inference.heatmaps import Detectors, detect, load_detectors
+from breast_dce.inference.heatmaps import Detectors, detect
 from breast_dce.io.shelf import Shelf, is_large
 from breast_dce.measure.scores import lesion_scores
 from breast_dce.workflows.stages import Stages
@@ -40,23 +39,23 @@ class Sink(Protocol):
 def run_engine(
     scanned: DceExam,
     method: Method | None,
-    models: Sequence[str | Path] | Detectors | None,
+    detectors: Callable[[], Detectors | None],
     device: torch.device,
     writer: Sink,
     stages: Stages,
 ) -> Analysis:
     """Analyse an exam in standard order. Each result goes to the writer as soon as it is final.
 
-    With None for ``models``, lesions are not looked for.
+    ``detectors`` is called while the breasts are being found. If it gives None, lesions are not looked for.
     """
     stages.begin("masks", "Finding the breasts", 0.2)
     writer.phase(0, scanned.phases[0].array)
     with ThreadPoolExecutor(1) as pool:
         # Finding the breasts keeps only one core busy.
-        loading = pool.submit(lambda: load_detectors(models, device) if isinstance(models, Sequence) else models)
+        loading = pool.submit(detectors)
         masking = pool.submit(otsu_mask, scanned.pre.array)
         anatomy = find_anatomy(scanned)
-        detectors, otsu = loading.result(), masking.result()
+        loaded, otsu = loading.result(), masking.result()
     writer.volume("body", anatomy.body)
     writer.volume("breast-otsu", otsu == OTSU_BREAST)
     writer.volume("thorax-otsu", otsu == OTSU_THORAX)
@@ -69,11 +68,11 @@ def run_engine(
     masks = Masks(exam.grid, anatomy.body, anatomy.breast, find_fgt(exam, anatomy), None, anatomy.nipples_lps_mm)
     raw_posts = Arrays(phase.voxels for phase in scanned.posts)
     analysis = Analysis(exam, raw_posts, motions, contrast, masks, otsu, warnings=warnings)
-    if not contrast.arrived or detectors is None:
+    if not contrast.arrived or loaded is None:
         return analysis
 
     stages.begin("heatmaps", "Running the detectors", 0.65)
-    detection = detect(exam, anatomy.breast, detectors)
+    detection = detect(exam, anatomy.breast, loaded)
     writer.heatmaps(detection.heatmaps)
     stages.begin("lesions", "Outlining lesions", 0.8)
     lesions, left_out = find_lesions(exam, anatomy, detection.heatmaps["fused"], detection.threshold)

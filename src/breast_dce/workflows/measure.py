@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -10,22 +11,34 @@ from breast_dce.core.events import OnProgress
 from breast_dce.core.findings import Findings
 from breast_dce.core.result import Analysis
 from breast_dce.io.nifti import read_volume
-from breast_dce.io.result_folder import read_analysis
 from breast_dce.io.result_folder.edits import edited_files
 from breast_dce.io.result_folder.layout import check_fixed_masks
+from breast_dce.io.result_folder.predictions import write_predictions
+from breast_dce.io.result_folder.reading import read_lean
 from breast_dce.io.result_folder.writing import ResultWriter, result_writer
 from breast_dce.measure.findings import measure_findings
 from breast_dce.measure.kinetics import kinetic_maps
 from breast_dce.reports.html import render_report
+from breast_dce.workflows.predict import refresh_predictions
 from breast_dce.workflows.stages import Stages
 
 
-def remeasure(folder: str | PathLike[str], *, on_progress: OnProgress | None = None) -> Findings:
-    """Refresh a result folder's numbers, kinetic map and report from its masks, which are left as they are."""
+def remeasure(
+    folder: str | PathLike[str],
+    *,
+    models: Sequence[str | Path] = (),
+    device: str = "auto",
+    on_progress: OnProgress | None = None,
+) -> Findings:
+    """Refresh a result folder's numbers, kinetic map and report from its masks, which are left as they are.
+
+    The malignancy model and graders that were used are asked again. ``models`` add to them, or replace them.
+    """
     folder, stages = Path(folder), Stages(on_progress)
     stages.begin("load", "Reading the result", 0)
     check_fixed_masks(folder)
-    analysis = read_analysis(folder)
+    analysis = read_lean(folder)
+    analysis = replace(analysis, predictions=refresh_predictions(analysis, device, models))
     with result_writer(folder, read_volume(folder / "body.nii.gz").grid, stages.written) as writer:
         findings = write_findings(analysis, writer, edited_files(folder), stages)
     stages.begin("done", "Done", 1)
@@ -40,5 +53,7 @@ def write_findings(analysis: Analysis, writer: ResultWriter, edited: Collection[
     stages.begin("report", "Writing the report", 0.92)
     report = render_report(analysis, findings)
     writer.wait()
+    if analysis.predictions.models:
+        write_predictions(writer.stage, analysis.predictions)
     writer.summary(findings, report, edited, stages.timings_s())
     return findings

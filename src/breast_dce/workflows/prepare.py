@@ -28,6 +28,6 @@ def analyse_row(row: ExamRow, device: torch.device, detectors: Detectors | None 
     """Registered and masked as ``analyze`` does it. Lesions are looked for only with ``detectors``."""
     try:
         exam, _ = load_standard([row.exam], row.selection)
-        return run_engine(exam, "fast", detectors, device, _Nowhere(), Stages(None))
+        return run_engine(exam, "fast", lambda: detectors, device, _Nowhere(), Stages(None))
     except InputError as error:
         raise InputError(f"Row {row.number}: {error}") from error

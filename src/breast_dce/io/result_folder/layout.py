@@ -17,13 +17,14 @@ from breast_dce.io.staging import settle
 FORMAT_VERSION = 1
 RESULT, REPORT, RECORD, NIPPLES = "result.json", "report.html", "analysis.json", "nipples.json"
 REVIEW, KINETICS, PREDICTIONS = "review.json", "kinetics.nii.gz", "predictions.json"
+PLAIN_T1 = "plain-t1.nii"
 AUTOMATIC = "automatic"
 """The subfolder that keeps the automatic proposal of everything that a reader may edit."""
 EDITABLE_MASKS = ("breast", "fgt", "lesions")
 EDITS = (*EDITABLE_MASKS, "otsu", "nipples", "review")
 MASK_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd")
 _VOLUME = re.compile(
-    r"((phase|raw)-\d+|pe|ser)\.nii|(heatmap-(resnet|yolo|fused)|kinetics|body|(breast|thorax)-otsu)\.nii\.gz"
+    r"((phase|raw)-\d+|pe|ser|plain-t1)\.nii|(heatmap-(resnet|yolo|fused)|kinetics|body|(breast|thorax)-otsu)\.nii\.gz"
 )
 
 

@@ -16,7 +16,7 @@ from breast_dce.core.orientation import Reorientation, standardized
 from breast_dce.core.result import Analysis, Contrast, ModelInfo, Motion, YoloBox
 from breast_dce.io.nifti import mapped_volume, read_volume
 from breast_dce.io.result_folder.edits import edited_files, read_nipples, with_edits
-from breast_dce.io.result_folder.layout import AUTOMATIC, NIPPLES, read_record
+from breast_dce.io.result_folder.layout import AUTOMATIC, NIPPLES, PLAIN_T1, read_record
 from breast_dce.io.result_folder.predictions import read_predictions
 from breast_dce.io.shelf import is_large
 from breast_dce.measure.review import apply_review
@@ -73,7 +73,7 @@ def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid]
         nipples_lps_mm=read_nipples(folder / AUTOMATIC / NIPPLES),
     )
     automatic = Analysis(
-        exam=DceExam(pre.grid, phases, None, tuple(record["exam_warnings"]), record["origin"]),
+        exam=DceExam(pre.grid, phases, _plain_t1(folder), tuple(record["exam_warnings"]), record["origin"]),
         raw_posts=raw_posts,
         motion=motions,
         contrast=Contrast(**record["contrast"]),
@@ -90,6 +90,13 @@ def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid]
 
 def read_automatic_mask(folder: Path, name: str) -> Array:
     return _read(folder / AUTOMATIC / f"{name}.nii.gz")[0].array
+
+
+def _plain_t1(folder: Path) -> Volume | None:
+    if not (folder / PLAIN_T1).is_file():
+        return None
+    volume = read_volume(folder / PLAIN_T1)
+    return Volume(volume.array.astype(np.float32), volume.grid)
 
 
 def _read(path: Path, mapped: bool = False) -> tuple[Volume, Grid]:

@@ -47,6 +47,9 @@ class ResultWriter:
         """A mask is compressed. A map is mostly noise, on which that gains little and takes seconds."""
         self._later(self._write, f"{name}.nii" if array.dtype.kind == "f" else f"{name}.nii.gz", array)
 
+    def plain_t1(self, volume: Volume) -> None:
+        self._later(lambda: self._save(layout.PLAIN_T1, Volume(_narrowed(volume.array), volume.grid)))
+
     def heatmaps(self, heatmaps: dict[str, Volume]) -> None:
         for name, volume in heatmaps.items():
             self._later(self._save, f"heatmap-{name}.nii.gz", volume)

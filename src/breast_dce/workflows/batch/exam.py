@@ -21,7 +21,7 @@ from breast_dce.io.staging import stages_of
 from breast_dce.reports.cohort import THUMBNAIL, main_figures, thumbnail
 
 if TYPE_CHECKING:
-    from breast_dce.inference.heatmaps import Detectors
+    from breast_dce.workflows.models import Models
 
 STAMP = "batch.json"
 """Says from which files and settings the result beside it was made."""
@@ -83,7 +83,7 @@ def _update(
     if edited:
         from breast_dce.workflows.measure import remeasure
 
-        remeasure(folder)
+        remeasure(folder, device=settings.device)
     if _changed_ns(folder / THUMBNAIL) < _changed_ns(folder / layout.REPORT):
         _write_thumbnail(folder)
     return "measured" if edited else "kept"
@@ -92,34 +92,34 @@ def _update(
 def _analyse(exam: Path, folder: Path, selection: Selection, settings: Settings) -> None:
     from breast_dce.workflows.analyze import analyze
 
-    detectors = _detectors(settings)
+    models = _models(settings)
     _discard_killed_runs(folder)
     if (folder / layout.RECORD).exists():
         # If this run is killed just after its files went in, the old stamp must not vouch for them.
         (folder / STAMP).unlink(missing_ok=True)
-    analyze(exam, folder, register=settings.register, models=detectors, device=settings.device, selection=selection)
+    analyze(exam, folder, register=settings.register, models=models, device=settings.device, selection=selection)
 
 
-def _detectors(settings: Settings) -> Detectors:
+def _models(settings: Settings) -> Models:
     """Loaded once for each thread that runs exams, since a YOLO keeps state while it runs."""
     if getattr(_loaded, "settings", None) != settings:
         from breast_dce.workflows.analyze import tune_torch
 
         tune_torch()
         from breast_dce.imaging.registration.ants import require_ants
-        from breast_dce.inference.heatmaps import load_detectors
         from breast_dce.networks.device import choose_device
+        from breast_dce.workflows.models import load_models
 
         try:
             if settings.register == "ants":
                 require_ants()
-            _loaded.detectors = load_detectors(settings.models, choose_device(settings.device))
+            _loaded.models = load_models(settings.models, choose_device(settings.device))
         except InputError as error:
             raise SettingsRefused(str(error)) from None
         _loaded.settings = settings
         # The libraries' million lasting objects need not be searched for garbage with every exam.
         gc.freeze()
-    return _loaded.detectors
+    return _loaded.models
 
 
 def _files_sha256(exam: Path) -> str:

@@ -1,0 +1,72 @@
+"""The models that judge an analysis, behind one interface: malignancy, graders and a site's scales."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from breast_dce.core.exam import DceExam
+from breast_dce.core.findings import Findings
+from breast_dce.core.result import Analysis, ModelInfo, Predictions
+from breast_dce.measure.predictions import outline_key
+from breast_dce.measure.regions import lesion_regions
+from breast_dce.networks.model_folder import GRADER, SCALE, model_task
+
+
+@dataclass(frozen=True, eq=False)
+class Assessor:
+    """``check`` refuses an exam that cannot supply the model's inputs. ``assess`` adds to the predictions."""
+
+    folder: Path
+    info: ModelInfo
+    assess: Callable[[Analysis, Findings, Predictions], Predictions]
+    check: Callable[[DceExam], None] = lambda _: None
+    needs_plain_t1: bool = False
+
+
+def load_assessor(folder: Path, device: torch.device) -> Assessor:
+    """Each task's code is imported only if such a model is given."""
+    task = model_task(folder)
+    return {GRADER: _grader, SCALE: _scale}.get(task, _malignancy)(folder, device)
+
+
+def _malignancy(folder: Path, device: torch.device) -> Assessor:
+    from breast_dce.inference.malignancy import check_exam, score_lesion
+    from breast_dce.networks.malignancy import load_malignancy_model
+
+    model = load_malignancy_model(folder)
+
+    def assess(analysis: Analysis, findings: Findings, predictions: Predictions) -> Predictions:
+        masks, lesions = analysis.masks, {}
+        if findings.lesions and masks.lesions is not None:
+            for region in lesion_regions(masks.lesions, masks.grid).values():
+                scores = score_lesion(model, analysis.exam, region, device)
+                lesions[outline_key(analysis, region)] = [scores["calibrated_mean"], scores["spread"]]
+        return replace(predictions, lesions=lesions)
+
+    return Assessor(folder, model.info, assess, partial(check_exam, model))
+
+
+def _grader(folder: Path, device: torch.device) -> Assessor:
+    from breast_dce.inference.graders import load_grader
+
+    grader = load_grader(folder, device)
+
+    def assess(analysis: Analysis, findings: Findings, predictions: Predictions) -> Predictions:
+        # Where nothing could be measured, as without contrast, the findings give the reason.
+        grades = grader.grade(analysis, findings) if getattr(findings, grader.subject) else {}
+        return replace(predictions, grades=predictions.grades | {grader.subject: grades})
+
+    return Assessor(folder, grader.info, assess, needs_plain_t1=grader.needs_plain_t1)
+
+
+def _scale(folder: Path, _: torch.device) -> Assessor:
+    from breast_dce.inference.scales import load_scale
+
+    scale = load_scale(folder)
+    cut_offs = {scale.subject: list(scale.cut_offs)}
+    return Assessor(folder, scale.info, lambda _, __, known: replace(known, cut_offs=known.cut_offs | cut_offs))
