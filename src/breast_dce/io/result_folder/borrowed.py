@@ -1,0 +1,51 @@
+"""A result folder without phases of its own, such as a reading in a campaign. Its record says where they are."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from breast_dce.core.errors import InputError
+from breast_dce.io.result_folder.layout import RECORD, read_record
+
+IMAGES = "images"
+IMAGES_CHANGED = (
+    "The exam was analysed again, with other phases or another registration, after this reading began. "
+    "Check the outlines against the new images."
+)
+_OF_THE_IMAGES = ("phases", "motion", "contrast", "exam_warnings")
+
+
+def is_borrowed(folder: Path) -> bool:
+    # One that was made again from a saved scene has the same record, and its own phases.
+    return not (folder / "phase-0.nii").exists() and IMAGES in read_record(folder)
+
+
+def record_and_images(folder: Path) -> tuple[dict[str, Any], Path]:
+    """The record as it holds for the phases as they are now, and the folder of the phases."""
+    record = read_record(folder)
+    if not is_borrowed(folder):
+        return record, folder
+    images = (folder.resolve() / record[IMAGES]).resolve()
+    if not (images / RECORD).is_file():
+        raise InputError(f"The images of {folder} were in {images}, which is gone. Put that result folder back.")
+    present = read_record(images)
+    if present["fingerprint"] != record["fingerprint"]:
+        raise InputError(
+            f"{images} now holds another exam, or another pre-contrast image, than {folder} was drawn on. "
+            "Analyse the first exam into it again."
+        )
+    if any(present[key] != record[key] for key in ("phases", "motion")):
+        record["warnings"] = [*record["warnings"], IMAGES_CHANGED]
+    return record | {key: present[key] for key in _OF_THE_IMAGES}, images
+
+
+def borrowing_record(source: Path, folder: Path) -> dict[str, Any]:
+    """The record for a new ``folder`` that uses the same phases as ``source``."""
+    return read_record(source) | {IMAGES: path_from(folder.resolve(), record_and_images(source)[1].resolve())}
+
+
+def path_from(folder: Path, path: Path) -> str:
+    """Relative, so that it holds wherever a shared disk is mounted. None such leads to another Windows drive."""
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
