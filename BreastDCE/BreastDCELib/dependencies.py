@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import importlib.metadata
 import tempfile
-import tomllib
 from pathlib import Path
 
 import slicer
@@ -13,13 +12,13 @@ import slicer.packaging
 from slicer.i18n import tr as _
 
 from breast_dce.core.errors import InputError
-from BreastDCELib import locations
+from breast_dce.core.requirements import engine_requirements
 
-_PROJECT = tomllib.loads(locations.PYPROJECT.read_text(encoding="utf-8"))["project"]
-ENGINE = _PROJECT["dependencies"]
+_REQUIREMENTS = {extra: [one.text for one in some] for extra, some in engine_requirements().items()}
+ENGINE = _REQUIREMENTS[""]
 VIEWER = [requirement for requirement in ENGINE if requirement.startswith("nibabel")]
 """All that Slicer's own Python needs where the engine runs in another."""
-(ANTS,) = _PROJECT["optional-dependencies"]["ants"]
+(ANTS,) = _REQUIREMENTS["ants"]
 _ANTS_NEEDS = ["matplotlib", "pandas", "pyyaml", "requests", "scikit-learn", "statsmodels", "webcolors"]
 """Its own pins would downgrade numpy and scipy, so it is installed without them."""
 _TORCH = ("torch", "torchvision")
@@ -36,6 +35,11 @@ def ensure(requirements: list[str]) -> None:
     ).format(count=len(lacking))
     if not slicer.util.confirmOkCancelDisplay(question, _("BreastDCE"), detailedText="\n".join(lacking)):
         raise InputError(_("Nothing was installed. Try again to install, or choose another Python under Advanced."))
+    install(lacking)
+
+
+def install(lacking: list[str]) -> None:
+    """For a caller who has the user's consent."""
     try:
         _install(lacking)
     except InputError:
