@@ -1,46 +1,30 @@
-"""YOLOv5, from ultralytics: its anchor-free "v5u" network and its loss.
+"""YOLOv5, from ultralytics: its anchor-free "v5u" network and its loss. Only this package imports ultralytics.
 
-Its trainer and predictor are not used. They download files, report usage, write pickles, pad with grey and treat the
-channels as colours.
+Its predictor is not used, as it pads with grey and treats the channels as colours.
 """
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import os
-import tempfile
-import threading
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
 from breast_dce.core.grid import Array
+from breast_dce.networks.yolo.library import import_ultralytics
 
 SCALES = {"yolov5n": "n", "yolov5s": "s", "yolov5m": "m", "yolov5l": "l"}
 SIDE_MULTIPLE = 32
 MIN_CONFIDENCE = 0.02
 _SAME_BOX_IOU = 0.45
 _MAX_BOXES_PER_SLICE = 200
-_VARIABLES_THAT_IT_SETS = (
-    "LD_LIBRARY_PATH",
-    "NUMEXPR_MAX_THREADS",
-    "TF_CPP_MIN_LOG_LEVEL",
-    "TORCH_CPP_LOG_LEVEL",
-    "KINETO_LOG_LEVEL",
-)
-_IMPORT_LOCK = threading.Lock()
 
 
 def build_yolo(architecture: str) -> nn.Module:
     """An untrained network with one class."""
-    with _IMPORT_LOCK:
-        ultralytics = _import_ultralytics()
+    ultralytics = import_ultralytics()
     layout = ultralytics.utils.YAML.load(ultralytics.utils.ROOT / "cfg" / "models" / "v5" / "yolov5.yaml")
     network = ultralytics.nn.tasks.DetectionModel(layout | {"nc": 1, "scale": SCALES[architecture]}, verbose=False)
     network.args = ultralytics.utils.DEFAULT_CFG
@@ -94,39 +78,3 @@ def _without_repeats(boxes: Array) -> Array:
         if not repeats[index, kept].any():
             kept.append(index)
     return boxes[kept]
-
-
-@functools.cache
-def _import_ultralytics() -> Any:
-    with _contained_import():
-        import ultralytics.nn.tasks
-
-    return ultralytics
-
-
-@contextlib.contextmanager
-def _contained_import() -> Iterator[None]:
-    """Keep ultralytics' import offline, silent and out of the user's home, and undo what it sets for the process."""
-    save, open_image = torch.save, Image.open
-    printing = vars(torch._tensor_str.PRINT_OPTS).copy()
-    with tempfile.TemporaryDirectory() as settings, np.printoptions():
-        private = {
-            "YOLO_OFFLINE": "1",
-            "YOLO_AUTOINSTALL": "0",
-            "YOLO_VERBOSE": "0",
-            "YOLO_CONFIG_DIR": settings,
-            # Where this is unset ultralytics makes it 1, which torch would pick up in another thread.
-            "OMP_NUM_THREADS": str(torch.get_num_threads()),
-        }
-        before = {name: os.environ.get(name) for name in (*private, *_VARIABLES_THAT_IT_SETS)}
-        os.environ.update(private)
-        try:
-            yield
-        finally:
-            torch.save, Image.open = save, open_image
-            vars(torch._tensor_str.PRINT_OPTS).update(printing)
-            for name, value in before.items():
-                if value is None:
-                    os.environ.pop(name, None)
-                else:
-                    os.environ[name] = value
