@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import gc
+import os
 import signal
 import sys
+import time
 from collections.abc import Callable, Sequence
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Parameter
 
 from breast_dce import __version__
 from breast_dce.cli.analyze import analyze, demo, measure
 from breast_dce.cli.batch import batch
+from breast_dce.cli.doctor import doctor
 from breast_dce.cli.evaluate import evaluate
 from breast_dce.cli.export import export
 from breast_dce.cli.import_cohort import import_
@@ -23,6 +26,7 @@ from breast_dce.cli.train import train
 from breast_dce.core.errors import InputError
 
 REFUSED, INTERRUPTED = 2, 130
+_CLEAN_UP_S = 3
 
 app = App(
     name="breast-dce",
@@ -47,23 +51,35 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
 )
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
+app.command(doctor, sort_key=len(_COMMANDS), default_parameter=Parameter(negative=()))
 
 
 def run() -> None:
     """The process's entry point."""
     # Importing torch makes a million lasting objects. Searching them for garbage, again at exit, costs a second.
     gc.set_threshold(200_000)
+    # A polite kill, or a closed terminal, cleans up as Ctrl-C does. nohup's choice to ignore the latter stands.
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
     status = main()
+    if status == INTERRUPTED:
+        # All is cleaned up. Python would still wait for threads that read an exam which nobody wants.
+        sys.stdout.flush()
+        os._exit(status)
     if "ants" not in sys.modules:  # antspyx takes whatever is not collected for a leak, and says so at length.
         gc.freeze()
     sys.exit(status)
 
 
+def _interrupt(number: int, _: object) -> None:
+    """A second signal must not break off the clean-up, unless that hangs."""
+    since = time.monotonic()
+    signal.signal(number, lambda *_: time.monotonic() - since > _CLEAN_UP_S and os._exit(INTERRUPTED))
+    raise KeyboardInterrupt
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    # A polite kill, or a closed terminal, then cleans up as Ctrl-C does. nohup's choice to ignore the latter stands.
-    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
     try:
         status = app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:

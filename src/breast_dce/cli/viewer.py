@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 
-from breast_dce.cli.analyze import Output
-from breast_dce.cli.main import app, main
+from breast_dce.cli.analyze import ModelNames, Output
+from breast_dce.cli.main import app, run
 from breast_dce.cli.selection import SelectionOptions
 
 
@@ -19,11 +18,11 @@ def preview(*exam: Path, output: Output, options: SelectionOptions | None = None
 
 
 @app.command
-def predict(folder: Path, /, *, device: str = "auto") -> None:
+def predict(folder: Path, /, *, model: ModelNames = None, device: str = "auto") -> None:
     """Ask a result's malignancy model and graders again, after an edit."""
     from breast_dce.workflows.predict import predict_again
 
-    predict_again(folder, device)
+    predict_again(folder, device, model or ())
 
 
 @app.command
@@ -36,4 +35,4 @@ def phantom(*, output: Output) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

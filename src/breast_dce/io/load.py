@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from os import PathLike
@@ -16,6 +15,7 @@ import numpy as np
 from breast_dce.core.exam import DceExam, Phase, Voxels, array_of
 from breast_dce.core.grid import Array, Grid
 from breast_dce.core.orientation import Reorientation
+from breast_dce.core.threads import background
 from breast_dce.io.plan import Plan, plan_exam
 from breast_dce.io.scan import Scan, paste
 from breast_dce.io.selection import Selection
@@ -84,7 +84,7 @@ def _read_phases(plan: Plan, turn: Reorientation | None) -> list[Voxels]:
         return np.ascontiguousarray(turn.array(array)) if turn else array
 
     # Most of the time goes to the system, which hands out fresh memory to several threads at once.
-    with ThreadPoolExecutor(_SHELVING_READERS if shelf else _READERS) as pool:
+    with background(_SHELVING_READERS if shelf else _READERS) as pool:
         pre = pool.submit(read_pre)
         reading = pool.map(read_post, plan.phases[1:], plan.gains[1:])
         read = [(turned(pre.result()[0]), pre.result()[1]), *reading]

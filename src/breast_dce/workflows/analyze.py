@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress
 from breast_dce.core.exam import DceExam
 from breast_dce.core.findings import Findings
+from breast_dce.core.threads import background
 from breast_dce.io.load import AnyPath, exam_paths, load_standard
 from breast_dce.io.result_folder import layout
 from breast_dce.io.result_folder.edits import edited_files, kept_files, with_edits
@@ -53,7 +53,7 @@ def analyze(
 
     stages.begin("load", "Reading the exam", 0)
     tune_torch()
-    with ThreadPoolExecutor(1) as pool:
+    with background(1) as pool:
         # Importing torch takes as long as reading an exam, so both happen at once.
         loading = pool.submit(load_standard, paths, selection)
         from breast_dce.imaging.registration.ants import require_ants

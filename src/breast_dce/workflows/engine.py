@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Protocol
 
@@ -13,6 +12,7 @@ from breast_dce.core.exam import Arrays, DceExam, Phase
 from breast_dce.core.grid import Array, Volume
 from breast_dce.core.masks import OTSU_BREAST, OTSU_THORAX, Masks
 from breast_dce.core.result import Analysis, Motion
+from breast_dce.core.threads import background
 from breast_dce.imaging.anatomy import find_anatomy
 from breast_dce.imaging.contrast import check_contrast
 from breast_dce.imaging.fgt import find_fgt
@@ -50,7 +50,7 @@ def run_engine(
     """
     stages.begin("masks", "Finding the breasts", 0.2)
     writer.phase(0, scanned.phases[0].array)
-    with ThreadPoolExecutor(1) as pool:
+    with background(1) as pool:
         # Finding the breasts keeps only one core busy.
         loading = pool.submit(detectors)
         masking = pool.submit(otsu_mask, scanned.pre.array)

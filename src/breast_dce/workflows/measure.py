@@ -11,6 +11,7 @@ from breast_dce.core.events import OnProgress
 from breast_dce.core.findings import Findings
 from breast_dce.core.result import Analysis
 from breast_dce.io.nifti import read_volume
+from breast_dce.io.result_folder.borrowed import is_borrowed
 from breast_dce.io.result_folder.edits import edited_files
 from breast_dce.io.result_folder.layout import check_fixed_masks
 from breast_dce.io.result_folder.predictions import write_predictions
@@ -40,14 +41,17 @@ def remeasure(
     analysis = read_lean(folder)
     analysis = replace(analysis, predictions=refresh_predictions(analysis, device, models))
     with result_writer(folder, read_volume(folder / "body.nii.gz").grid, stages.written) as writer:
-        findings = write_findings(analysis, writer, edited_files(folder), stages)
+        findings = write_findings(analysis, writer, edited_files(folder), stages, maps=not is_borrowed(folder))
     stages.begin("done", "Done", 1)
     return findings
 
 
-def write_findings(analysis: Analysis, writer: ResultWriter, edited: Collection[str], stages: Stages) -> Findings:
+def write_findings(
+    analysis: Analysis, writer: ResultWriter, edited: Collection[str], stages: Stages, *, maps: bool = True
+) -> Findings:
+    """A reading in a campaign is kept small, and gets no ``maps``."""
     stages.begin("measure", "Measuring", 0.85)
-    for name, volume in kinetic_maps(analysis).items():
+    for name, volume in kinetic_maps(analysis).items() if maps else ():
         writer.volume(name, volume.array)
     findings = measure_findings(analysis)
     stages.begin("report", "Writing the report", 0.92)

@@ -16,8 +16,6 @@ from breast_dce.io.load import AnyPath
 from breast_dce.networks.model_folder import GRADER, MALIGNANCY, SCALE, STUDY_MALIGNANCY, model_task
 from breast_dce.workflows.assessors import Assessor, load_assessor
 
-_ASSESSING = (MALIGNANCY, STUDY_MALIGNANCY, GRADER, SCALE)
-
 
 @dataclass(frozen=True, eq=False)
 class Models:
@@ -25,6 +23,10 @@ class Models:
 
     detectors: Detectors
     assessors: tuple[Assessor, ...]
+
+
+def is_assessor(name: str | Path) -> bool:
+    return model_task(name) in (MALIGNANCY, STUDY_MALIGNANCY, GRADER, SCALE)
 
 
 def exam_models(models: AnyPath | Sequence[AnyPath] | Models, exam: DceExam, device: torch.device) -> Models:
@@ -39,7 +41,7 @@ def exam_models(models: AnyPath | Sequence[AnyPath] | Models, exam: DceExam, dev
 
 def load_models(names: Sequence[str | Path], device: torch.device) -> Models:
     """The starter detectors stand in for any that is not named."""
-    assessing = [name for name in names if model_task(name) in _ASSESSING]
+    assessing = [name for name in names if is_assessor(name)]
     detectors = load_detectors([name for name in names if name not in assessing], device)
     return Models(detectors, load_assessors(assessing, device))
 
@@ -47,7 +49,7 @@ def load_models(names: Sequence[str | Path], device: torch.device) -> Models:
 def load_assessors(names: Sequence[str | Path], device: torch.device) -> tuple[Assessor, ...]:
     by_kind: dict[str, Assessor] = {}
     for name in names:
-        if model_task(name) not in _ASSESSING:
+        if not is_assessor(name):
             raise InputError(f"'{name}' finds lesions, which takes a new analysis. Give it to 'breast-dce analyze'.")
         new = load_assessor(Path(name).resolve(), device)
         if (other := by_kind.setdefault(new.info.kind, new)).info.sha256 != new.info.sha256:

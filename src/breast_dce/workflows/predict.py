@@ -61,10 +61,13 @@ def refresh_predictions(analysis: Analysis, device: str = "auto", models: Sequen
     return predict(replace(analysis, predictions=predictions), given)
 
 
-def predict_again(folder: Path, device: str = "auto") -> None:
-    """Rewrite a result's ``predictions.json``, and nothing else."""
+def predict_again(folder: Path, device: str = "auto", models: Sequence[str] = ()) -> None:
+    """Rewrite a result's ``predictions.json``, and nothing else. Detectors among ``models`` play no part."""
+    from breast_dce.workflows.models import is_assessor
+
     analysis = read_lean(folder)
-    if (predictions := refresh_predictions(analysis, device)) != analysis.predictions:
+    predictions = refresh_predictions(analysis, device, [name for name in models if is_assessor(name)])
+    if predictions != analysis.predictions:
         with staged(folder) as stage:
             write_predictions(stage, predictions)
 

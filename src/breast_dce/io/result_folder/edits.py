@@ -74,7 +74,7 @@ def _edited_masks(masks: Masks, edits: dict[str, Path]) -> Masks:
     if "fgt" in edits:
         masks = replace(masks, fgt=(_labels(edits["fgt"], masks.grid) > 0).view(np.uint8))
     if "lesions" in edits:
-        masks = replace(masks, lesions=_lesions(edits["lesions"], masks.grid))
+        masks = replace(masks, lesions=read_lesions(edits["lesions"], masks.grid))
     if "nipples" in edits:
         masks = replace(masks, nipples_lps_mm=read_nipples(edits["nipples"]))
     return masks
@@ -106,7 +106,7 @@ def _breast(path: Path, automatic: Masks) -> Array:
     return labels
 
 
-def _lesions(path: Path, grid: Grid) -> Array:
+def read_lesions(path: Path, grid: Grid) -> Array:
     labels = _labels(path, grid)
     count = len(np.unique(labels[labels > 0]))
     if count > MAX_LESIONS:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +13,11 @@ from breast_dce.core.grid import Array, Grid, Volume
 from breast_dce.core.masks import Masks
 from breast_dce.core.orientation import Reorientation, standardized
 from breast_dce.core.result import Analysis, Contrast, ModelInfo, Motion, YoloBox
+from breast_dce.core.threads import background
 from breast_dce.io.nifti import mapped_volume, read_volume
+from breast_dce.io.result_folder.borrowed import record_and_images
 from breast_dce.io.result_folder.edits import edited_files, read_nipples, with_edits
-from breast_dce.io.result_folder.layout import AUTOMATIC, NIPPLES, PLAIN_T1, read_record
+from breast_dce.io.result_folder.layout import AUTOMATIC, NIPPLES, PLAIN_T1
 from breast_dce.io.result_folder.predictions import read_predictions
 from breast_dce.io.shelf import is_large
 from breast_dce.measure.review import apply_review
@@ -36,7 +37,7 @@ def read_lean(folder: Path) -> Analysis:
 
 def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid]:
     """The same with what the reader rejected still in place, and the grid in the files' own axis order."""
-    record = read_record(folder)
+    record, images = record_and_images(folder)
     motions = tuple(Motion(**motion) if motion else None for motion in record["motion"])
     posts = [f"phase-{index}.nii" for index in range(1, len(record["phases"]))]
     raws = [f"raw-{index}.nii" for index, motion in enumerate(motions, start=1) if motion and motion.applied]
@@ -45,14 +46,18 @@ def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid]
     names += [f"heatmap-{name}.nii.gz" for name in record["heatmaps"]]
     if not (lean and is_large(_read(folder / "body.nii.gz")[0].grid.shape, 1 + len(posts))):
         names = posts + raws + names
-    with ThreadPoolExecutor(_READERS) as pool:
-        files = dict(zip(names, pool.map(_read, [folder / name for name in names]), strict=True))
+
+    def path(name: str) -> Path:
+        return (images if name.startswith(("phase-", "raw-")) else folder) / name
+
+    with background(_READERS) as pool:
+        files = dict(zip(names, pool.map(_read, map(path, names)), strict=True))
     pre, native_grid = files["phase-0.nii"]
 
     def on_grid(name: str) -> Array:
-        volume, _ = files.get(name) or _read(folder / name, mapped=True)
+        volume, _ = files.get(name) or _read(path(name), mapped=True)
         if not volume.grid.matches(pre.grid):
-            raise InputError(f"{folder / name} does not lie on the voxels of phase-0. Analyse the exam again.")
+            raise InputError(f"{path(name)} does not lie on the voxels of phase-0. Analyse the exam again.")
         return volume.array
 
     def image(name: str) -> Array:
@@ -73,7 +78,7 @@ def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid]
         nipples_lps_mm=read_nipples(folder / AUTOMATIC / NIPPLES),
     )
     automatic = Analysis(
-        exam=DceExam(pre.grid, phases, _plain_t1(folder), tuple(record["exam_warnings"]), record["origin"]),
+        exam=DceExam(pre.grid, phases, _plain_t1(images), tuple(record["exam_warnings"]), record["origin"]),
         raw_posts=raw_posts,
         motion=motions,
         contrast=Contrast(**record["contrast"]),
