@@ -22,22 +22,30 @@ GRACE_S = 2.0
 _REFUSED, _SIGNALLED = 2, 128
 
 
+def command(python: str, entry: str, arguments: Sequence[str | Path]) -> tuple[list[str], dict[str, str]]:
+    """The command line and the environment that run ``entry``, a module of the engine."""
+    path, environment = application.interpreter(python)
+    search = os.pathsep.join(filter(None, [str(locations.ENGINE), environment.get("PYTHONPATH")]))
+    environment |= {"PYTHONPATH": search, "PYTHONIOENCODING": "utf-8", "PYTHONSAFEPATH": "1"}
+    return [path, "-m", entry, *map(str, arguments)], environment
+
+
 class Job:
     """One run of ``breast-dce`` with the given arguments."""
 
-    def __init__(self, python: str, arguments: Sequence[str | Path], scratch: Path) -> None:
-        path, environment = application.interpreter(python)
-        search = os.pathsep.join(filter(None, [str(locations.ENGINE), environment.get("PYTHONPATH")]))
-        environment |= {"PYTHONPATH": search, "PYTHONIOENCODING": "utf-8", "PYTHONSAFEPATH": "1"}
+    def __init__(
+        self, python: str, arguments: Sequence[str | Path], scratch: Path, entry: str = "breast_dce.cli.viewer"
+    ) -> None:
+        line, environment = command(python, entry, arguments)
         self._log = scratch / f"{uuid.uuid4().hex}.log"
         self._read = 0
         self._lines: list[str] = []
         self._cancelled_at: float | None = None
-        with self._log.open("wb") as log:
+        with self._log.open("wb") as log, self._log.with_suffix(".out").open("wb") as out:
             self.process = subprocess.Popen(
-                [path, "-m", "breast_dce.cli.viewer", *map(str, arguments)],
+                line,
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
+                stdout=out,
                 stderr=log,
                 env=environment,
                 # PythonSlicer is a launcher. Only a signal to the whole group reaches the Python behind it.
@@ -68,6 +76,10 @@ class Job:
             except (ValueError, TypeError):
                 self._lines.append(line)
         return events
+
+    def printed(self) -> str:
+        """The standard output of a job that has ended."""
+        return self._log.with_suffix(".out").read_text(encoding="utf-8", errors="replace").strip()
 
     def cancel(self) -> None:
         if not self.cancelled:
@@ -100,8 +112,8 @@ class Job:
         if self.process.poll() is not None:
             return
         if os.name == "nt":
-            command = ["taskkill", "/T", "/F", "/PID", str(self.process.pid)]
-            subprocess.run(command, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW)
+            line = ["taskkill", "/T", "/F", "/PID", str(self.process.pid)]
+            subprocess.run(line, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW)
         else:
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL if force else signal.SIGTERM)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,16 @@ import qt
 from slicer.i18n import tr as _
 
 from BreastDCELib.panels.base import Step, choose, fill
+from BreastDCELib.panels.checkup import Checkup
 from BreastDCELib.settings import Settings
-
-_KEY = "BreastDCE/settings"
 
 
 class Advanced:
     def __init__(self, step: Step) -> None:
         self._step, self._logic, ui = step, step.logic, step.ui
-        saved = json.loads(qt.QSettings().value(_KEY) or "{}")
-        self._logic.settings = Settings(**{name: saved[name] for name in saved.keys() & asdict(Settings()).keys()})
+        self._logic.settings = Settings.saved()
+        self._checkup = Checkup()
+        ui.advancedFold.layout().addRow(self._checkup.widget)
         self._shown: Settings | None = None
         fill(ui.registerCombo, {"fast": _("Fast, deformable"), "ants": _("ANTs AffineFast"), "none": _("None")})
         ui.deviceCombo.addItems(["auto", "cpu", "cuda", "mps"])
@@ -46,7 +45,7 @@ class Advanced:
 
     def _set(self, **values: Any) -> None:
         self._logic.settings = replace(self._logic.settings, **values)
-        qt.QSettings().setValue(_KEY, json.dumps(asdict(self._logic.settings)))
+        self._logic.settings.save()
 
     def _typed(self, **values: Any) -> None:
         """The field is left as it was typed."""
