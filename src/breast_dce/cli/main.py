@@ -20,6 +20,7 @@ from breast_dce.cli.export import export
 from breast_dce.cli.import_cohort import import_
 from breast_dce.cli.import_download import download
 from breast_dce.cli.inspect import inspect
+from breast_dce.cli.labels import labels
 from breast_dce.cli.recipes import recipes
 from breast_dce.cli.terminal import say
 from breast_dce.cli.train import train
@@ -44,6 +45,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     export,
     download,
     import_,
+    labels,
     batch,
     train,
     evaluate,
