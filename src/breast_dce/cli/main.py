@@ -14,7 +14,7 @@ from cyclopts import App, CycloptsError, Parameter
 from breast_dce import __version__
 from breast_dce.cli.analyze import analyze, demo, measure
 from breast_dce.cli.batch import batch
-from breast_dce.cli.campaign import campaign
+from breast_dce.cli.campaign import agreement, campaign
 from breast_dce.cli.doctor import doctor
 from breast_dce.cli.evaluate import evaluate
 from breast_dce.cli.export import export
@@ -49,6 +49,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     labels,
     batch,
     campaign,
+    agreement,
     train,
     evaluate,
     recipes,
