@@ -16,6 +16,7 @@ find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})
 
 add_subdirectory(BreastDCE)
+add_subdirectory(BreastDCETraining)
 
 # The engine and the resources go beside the modules. They are globbed, so that a new file cannot be forgotten.
 file(GLOB_RECURSE engine_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src src/breast_dce/*)

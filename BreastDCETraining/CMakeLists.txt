@@ -1,0 +1,17 @@
+set(MODULE_NAME BreastDCETraining)
+
+set(MODULE_PYTHON_SCRIPTS
+  BreastDCETraining.py
+  BreastDCETrainingLib/__init__.py
+  BreastDCETrainingLib/chart.py
+  BreastDCETrainingLib/headless.py
+  BreastDCETrainingLib/models.py
+  BreastDCETrainingLib/panel.py
+  BreastDCETrainingLib/trainer.py
+  )
+
+slicerMacroBuildScriptedModule(
+  NAME ${MODULE_NAME}
+  SCRIPTS ${MODULE_PYTHON_SCRIPTS}
+  WITH_GENERIC_TESTS
+  )
