@@ -1,6 +1,8 @@
 import json
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -50,3 +52,20 @@ def test_bad_input_gets_status_2_and_one_message(arguments, cause, tmp_path, mon
     assert printed.count("Error: ") == 1
     assert cause in printed
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("stage", ["Reading the exam", "Registering phase 1"])
+def test_ctrl_c_pressed_twice_leaves_nothing_and_no_traceback(stage, tmp_path):
+    command = [sys.executable, "-m", "breast_dce", "demo", "-o", tmp_path / "out"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=_as_in_a_terminal) as process:
+        next(line for line in process.stderr if stage in line)
+        for _ in range(2):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.01)
+        said = process.stderr.read()
+    assert (process.returncode, said.splitlines()[-1]) == (130, "Stopped.")
+    assert "Traceback" not in said and not list(tmp_path.iterdir())
+
+
+def _as_in_a_terminal():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
