@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -14,7 +15,7 @@ from breast_dce.core.findings import Findings
 from breast_dce.core.result import Analysis, ModelInfo, Predictions
 from breast_dce.measure.predictions import outline_key
 from breast_dce.measure.regions import lesion_regions
-from breast_dce.networks.model_folder import GRADER, SCALE, model_task
+from breast_dce.networks.model_folder import GRADER, SCALE, STUDY_MALIGNANCY, model_task
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,20 +36,22 @@ def load_assessor(folder: Path, device: torch.device) -> Assessor:
 
 
 def _malignancy(folder: Path, device: torch.device) -> Assessor:
-    from breast_dce.inference.malignancy import check_exam, score_lesion
+    from breast_dce.inference import malignancy, study_malignancy
     from breast_dce.networks.malignancy import load_malignancy_model
 
-    model = load_malignancy_model(folder)
+    published = model_task(folder) == STUDY_MALIGNANCY
+    scorer: Any = study_malignancy if published else malignancy
+    model = study_malignancy.load(folder) if published else load_malignancy_model(folder)
 
     def assess(analysis: Analysis, findings: Findings, predictions: Predictions) -> Predictions:
         masks, lesions = analysis.masks, {}
         if findings.lesions and masks.lesions is not None:
             for region in lesion_regions(masks.lesions, masks.grid).values():
-                scores = score_lesion(model, analysis.exam, region, device)
+                scores = scorer.score_lesion(model, analysis.exam, region, device)
                 lesions[outline_key(analysis, region)] = [scores["calibrated_mean"], scores["spread"]]
         return replace(predictions, lesions=lesions)
 
-    return Assessor(folder, model.info, assess, partial(check_exam, model))
+    return Assessor(folder, model.info, assess, partial(scorer.check_exam, model))
 
 
 def _grader(folder: Path, device: torch.device) -> Assessor:

@@ -22,6 +22,7 @@ from breast_dce.inference.candidates import find_lesions
 from breast_dce.inference.heatmaps import Detectors, detect
 from breast_dce.io.shelf import Shelf, is_large
 from breast_dce.measure.scores import lesion_scores
+from breast_dce.networks.fallback import within_memory
 from breast_dce.workflows.stages import Stages
 
 
@@ -60,8 +61,8 @@ def run_engine(
     writer.volume("breast-otsu", otsu == OTSU_BREAST)
     writer.volume("thorax-otsu", otsu == OTSU_THORAX)
 
-    exam, motions = _registered(scanned, anatomy.breast, method, device, writer, stages)
-    warnings = anatomy.warnings + check_alignment(exam, anatomy.breast, motions)
+    exam, motions, fallback = _registered(scanned, anatomy.breast, method, device, writer, stages)
+    warnings = anatomy.warnings + fallback + check_alignment(exam, anatomy.breast, motions)
 
     stages.begin("masks", "Finding fibroglandular tissue", 0.6)
     contrast = check_contrast(exam, anatomy.body)
@@ -85,25 +86,31 @@ def run_engine(
         boxes=detection.boxes,
         scores=lesion_scores(masks, detection.heatmaps["fused"]),
         models=detection.models,
-        warnings=warnings + left_out,
+        warnings=warnings + detection.warnings + left_out,
     )
 
 
 def _registered(
     exam: DceExam, breast: Array, method: Method | None, device: torch.device, writer: Sink, stages: Stages
-) -> tuple[DceExam, tuple[Motion | None, ...]]:
-    outcomes = register_phases(exam, breast, method, device) if method else None
+) -> tuple[DceExam, tuple[Motion | None, ...], tuple[str, ...]]:
+    """The exam, each phase's motion, and a warning if the GPU had too little memory."""
     shelf = Shelf() if is_large(exam.grid.shape, len(exam.phases)) else None
-    phases, motions = [exam.phases[0]], []
-    for index, phase in enumerate(exam.posts, start=1):
-        if outcomes:
-            share = (index - 1) / len(exam.posts)
-            stages.begin("register", f"Registering phase {index} of {len(exam.posts)}", 0.3 + 0.3 * share)
-        array, motion = next(outcomes) if outcomes else (phase.array, None)
-        writer.phase(index, array)
-        if motion and motion.applied:
-            writer.raw_phase(index, phase.array)
-            phase = Phase(shelf.put(array) if shelf else array, phase.time_s, phase.source)
-        phases.append(phase)
-        motions.append(motion)
-    return replace(exam, phases=tuple(phases)), tuple(motions)
+    phases, motions = [exam.phases[0]], list[Motion | None]()
+
+    def register_the_rest(device: torch.device, _: int) -> None:
+        rest = replace(exam, phases=(exam.phases[0], *exam.phases[len(phases) :]))
+        outcomes = register_phases(rest, breast, method, device) if method else None
+        for index, phase in enumerate(rest.posts, start=len(phases)):
+            if outcomes:
+                share = (index - 1) / len(exam.posts)
+                stages.begin("register", f"Registering phase {index} of {len(exam.posts)}", 0.3 + 0.3 * share)
+            array, motion = next(outcomes) if outcomes else (phase.array, None)
+            writer.phase(index, array)
+            if motion and motion.applied:
+                writer.raw_phase(index, phase.array)
+                phase = Phase(shelf.put(array) if shelf else array, phase.time_s, phase.source)
+            phases.append(phase)
+            motions.append(motion)
+
+    _, warnings = within_memory(register_the_rest, device, 1, "registration")
+    return replace(exam, phases=tuple(phases)), tuple(motions), warnings
