@@ -28,6 +28,7 @@ from breast_dce.cli.train import train
 from breast_dce.core.errors import InputError
 
 REFUSED, INTERRUPTED = 2, 130
+_STOPS = (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM))
 _CLEAN_UP_S = 3
 
 app = App(
@@ -64,7 +65,7 @@ def run() -> None:
     # Importing torch makes a million lasting objects. Searching them for garbage, again at exit, costs a second.
     gc.set_threshold(200_000)
     # A polite kill, or a closed terminal, cleans up as Ctrl-C does. nohup's choice to ignore the latter stands.
-    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+    for number in _STOPS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     status = main()
@@ -77,10 +78,11 @@ def run() -> None:
     sys.exit(status)
 
 
-def _interrupt(number: int, _: object) -> None:
+def _interrupt(*_: object) -> None:
     """A second signal must not break off the clean-up, unless that hangs."""
     since = time.monotonic()
-    signal.signal(number, lambda *_: time.monotonic() - since > _CLEAN_UP_S and os._exit(INTERRUPTED))
+    for number in _STOPS:
+        signal.signal(number, lambda *_: time.monotonic() - since > _CLEAN_UP_S and os._exit(INTERRUPTED))
     raise KeyboardInterrupt
 
 
