@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,14 +17,14 @@ with contained():
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """``read`` gives an 8-bit (3, y, x) image. ``boxes`` has rows of x0, y0, x1, y1 as shares of its sides."""
+    """``image`` is 8-bit (3, y, x), and may lie on disk. ``boxes`` has rows of x0, y0, x1, y1 as shares of its sides."""
 
-    read: Callable[[], Array]
+    image: Array
     boxes: Array
 
 
 class SliceDataset(YOLODataset):
-    """Images are read when they are needed. Labels come from memory, as ultralytics would cache them in a pickle."""
+    """Labels come from memory, as ultralytics would cache them in a pickle."""
 
     def __init__(self, samples: Sequence[Sample], **arguments: Any) -> None:
         self._samples = samples
@@ -49,7 +49,7 @@ class SliceDataset(YOLODataset):
 
     def load_image(self, i: int, rect_mode: bool = True, resize_short: bool = False) -> tuple[Array, Any, Any]:
         """With an empty fourth channel. Ultralytics neither recolours such an image nor reverses its channels."""
-        image = self._samples[i].read()
+        image = self._samples[i].image
         return np.dstack([*image, np.zeros_like(image[0])]), image.shape[1:], image.shape[1:]
 
     def __getitem__(self, index: int) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import multiprocessing
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ _FIXED = {
     "hsv_v": 0.0,
     # YOLOv5 kept its mosaics to the end.
     "close_mosaic": 0,
+    # A worker that is spawned would get its own copy of all images.
+    "workers": 8 if multiprocessing.get_all_start_methods()[0] == "fork" else 0,
     "plots": False,
     "verbose": False,
 }
@@ -45,8 +48,8 @@ def train_yolo(
     device: torch.device,
     folder: Path,
     on_progress: OnProgress,
-) -> tuple[list[float], float]:
-    """Give the network the weights of its best epoch. Returns each epoch's loss, and the best validation mAP.
+) -> list[float]:
+    """Give the network the weights of its best epoch. Returns each epoch's loss.
 
     ``samples`` has "train" and "val", and ``arguments`` go by ultralytics' names. A run goes on from ``folder``.
     """
@@ -61,7 +64,7 @@ def train_yolo(
             trainer.train()
     network.load_state_dict(trainer.saved("best"))
     network.eval()
-    return trainer.notes["losses"], trainer.notes["best_fitness"]
+    return trainer.notes["losses"]
 
 
 class _Trainer(DetectionTrainer):
@@ -125,7 +128,8 @@ class _Trainer(DetectionTrainer):
         partial = self._checkpoint.with_suffix(".partial")
         safetensors.torch.save_file(tensors, partial, {"notes": json.dumps(self.notes)})
         partial.replace(self._checkpoint)
-        self._report(f"Epoch {len(losses)} of {self.epochs}, loss {losses[-1]:.4f}")
+        message = f"Epoch {len(losses)} of {self.epochs}, loss {losses[-1]:.4f}"
+        self._report(message, epoch=len(losses), loss=losses[-1], validation=self.fitness)
         return True
 
     def resume_training(self, ckpt: object) -> None:
@@ -153,5 +157,5 @@ class _Trainer(DetectionTrainer):
     def _networks(self) -> tuple[nn.Module, nn.Module]:
         return self.model, self.ema.ema
 
-    def _report(self, message: str) -> None:
-        self._on_progress(Progress("train", message, len(self.notes["losses"]) / self.epochs))
+    def _report(self, message: str, **figures: Any) -> None:
+        self._on_progress(Progress("train", message, len(self.notes["losses"]) / self.epochs, **figures))
