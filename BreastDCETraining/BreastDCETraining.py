@@ -6,13 +6,19 @@ Slicer reads a script in the system's encoding, so this file holds only ASCII.
 """
 
 import sys
+import tempfile
 import traceback
+from pathlib import Path
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
-from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
 
 
 class BreastDCETraining(ScriptedLoadableModule):
@@ -50,6 +56,23 @@ class BreastDCETrainingWidget(ScriptedLoadableModuleWidget):
 
     def cleanup(self):
         self.panel.cleanup()
+
+
+class BreastDCETrainingTest(ScriptedLoadableModuleTest):
+    def runTest(self):
+        self.test_the_engines_refusal_and_a_curve_reach_the_panel()
+
+    def test_the_engines_refusal_and_a_curve_reach_the_panel(self):
+        widget = slicer.util.getModuleWidget("BreastDCETraining")
+        with tempfile.TemporaryDirectory() as folder:
+            widget.logic.train("malignancy", Path(folder, "cohort.csv"), Path(folder, "model"), ["epochs=many"])
+            widget.logic.wait()
+        self.assertIn("epochs cannot be 'many'", widget.panel.ui.failureLabel.text)
+        widget.logic.problem, widget.logic.curves = "", {"Self-test": {1: 0.9, 2: 0.5, 3: 0.4}}
+        widget.panel.refresh()
+        self.delayDisplay("A falling curve should be in sight")
+        widget.logic.curves = {}
+        widget.panel.refresh()
 
 
 def main(arguments):

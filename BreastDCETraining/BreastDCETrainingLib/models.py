@@ -19,7 +19,7 @@ def role_of(folder: Path) -> tuple[str, str | None] | None:
         task = card["task"].removeprefix("study-")
         if task == "detector":
             task = "yolo" if card["architecture"].startswith("yolo") else "resnet"
-        return task, card.get("subject")
+        return task, card.get("subject") or card.get("view")
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
 

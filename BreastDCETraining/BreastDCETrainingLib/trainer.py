@@ -25,7 +25,7 @@ _GRACE_S = 0.5
 
 
 class Trainer:
-    """Nothing here blocks: call ``poll`` often, as the panel does.
+    """Nothing here blocks: call ``poll`` often, as the panel does, or ``wait``.
 
     ``curves`` holds each epoch's loss or validation score, by the curve's name. The texts are for the user.
     """
@@ -37,7 +37,6 @@ class Trainer:
         self.warnings: list[str] = []
         self.problem = self.outcome = ""
         self.on_change: Callable[[], None] = lambda: None
-        self._arguments: list[str | Path] = []
         self._kill_at: float | None = None
         self._scratch = Path(tempfile.mkdtemp(prefix="BreastDCETraining-", dir=application.temporary_folder()))
 
@@ -52,10 +51,8 @@ class Trainer:
         arguments = ["train", recipe, cohort.resolve(), "-o", self._output, *(f"--set={one}" for one in settings)]
         options = [f"--device={engine.device}", "--json-progress"]
         self.job = Job(engine.python, [str(os.getpid()), *arguments, *options], self._scratch, TIED)
-        if arguments != self._arguments:
-            self._arguments, self.curves = arguments, {}
         self.progress, self._kill_at = Progress("start", _("Starting"), 0), None
-        self.problem, self.outcome, self.warnings = "", "", []
+        self.problem, self.outcome, self.warnings, self.curves = "", "", [], {}
         self.on_change()
 
     def cancel(self) -> None:
@@ -75,6 +72,13 @@ class Trainer:
             self._end(job)
         if events or not running:
             self.on_change()
+
+    def wait(self) -> None:
+        """For scripts: return when the engine has ended."""
+        while self.job:
+            time.sleep(0.02)
+            application.process_events()
+            self.poll()
 
     def dispose(self) -> None:
         if self.job:

@@ -15,7 +15,7 @@ from slicer_host.reader import Reader
 from slicer_host.training import TrainingHost
 
 SCRIPT = CHECKOUT / "BreastDCETraining" / "BreastDCETraining.py"
-SETTINGS = "start=scratch\n\n epochs = 8\nmosaics_per_batch=2"
+SETTINGS = "start=scratch\n\n epochs = 4\nmosaics_per_batch=2"
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_training_is_drawn_cancelled_resumed_after_a_restart_and_used_for_revi
     trainer.until(lambda: not trainer.logic.job)
     assert trainer.text("outcomeLabel").startswith("Cancelled") and not trainer.find("useButton").isEnabled()
     assert not list(table.parent.glob("*mödel 1.partial*")) and not output.exists()
-    _, before = trainer.host.curves()["Loss"]
+    ((_, before),) = trainer.host.curves().values()
 
     trainer.host.close()
     trainer.__init__(TrainingHost(host))
@@ -70,7 +70,7 @@ def test_a_training_is_drawn_cancelled_resumed_after_a_restart_and_used_for_revi
     trainer.until(lambda: not trainer.logic.job)
     assert trainer.text("failureLabel") == "" and f"Wrote {output}" in trainer.text("outcomeLabel")
     (losses,) = json.loads((output / "card.json").read_bytes())["losses"]
-    assert trainer.host.curves()["Loss"] == [list(range(1, 9)), losses] and losses[: len(before)] == before
+    assert trainer.host.curves() == {"Loss, network 1": [[1, 2, 3, 4], losses]} and losses[: len(before)] == before
 
     earlier = model(table.parent / "earlier", task="detector", architecture="resnet34")
     yolo = model(table.parent / "yolo", task="detector", architecture="yolov5n")
@@ -90,6 +90,12 @@ def test_the_panel_offers_each_recipes_settings_and_says_why_it_cannot_start(rea
     trainer.click("outputButton", answer=str(tmp_path))
     trainer.click("startButton")
     assert "was not found" in trainer.text("failureLabel") and trainer.logic.job is None
+
+
+def test_the_self_test_passes_and_leaves_no_curve(trainer, monkeypatch):
+    monkeypatch.setattr("slicer.util.getModuleWidget", {"BreastDCETraining": trainer.host.widget}.get)
+    trainer.host.module.BreastDCETrainingTest().runTest()
+    assert trainer.host.curves() == {}
 
 
 def test_the_check_of_the_installation_says_how_to_mend_a_python_without_any_package(reader, trainer, tmp_path):

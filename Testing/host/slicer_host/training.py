@@ -28,7 +28,7 @@ class TrainingHost:
         self.dialogs.getOpenFileName = lambda *arguments: "".join(self.dialogs.getOpenFileNames(*arguments))
         slicer.qMRMLPlotView = pythonqt.Class(qMRMLPlotView)
         sys.path.insert(0, str(module_path))
-        module = importlib.import_module("BreastDCETraining")
+        self.module = module = importlib.import_module("BreastDCETraining")
         self.description = scripted.ModuleDescription()
         module.BreastDCETraining(self.description)
         self.window = QtWidgets.QWidget(windowTitle=self.description.title)
