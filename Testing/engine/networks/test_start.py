@@ -5,6 +5,7 @@ import torch
 
 from breast_dce.core.errors import InputError
 from breast_dce.networks.malignancy import CropClassifier
+from breast_dce.networks.model_folder import STARTERS, build_network, load_model
 from breast_dce.networks.resnet import DenseResNet
 from breast_dce.networks.start import HUB_WEIGHTS, find_start
 
@@ -41,12 +42,20 @@ def test_weights_from_a_folder_see_equal_phases_as_they_saw_a_grey_picture(their
     torch.testing.assert_close(ours.features(grey.expand(-1, phases, -1, -1)), expected, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("name", STARTERS)
+def test_a_detector_that_goes_on_as_the_same_network_keeps_its_head(name):
+    model = load_model(name)
+    network = build_network(model.card.architecture)
+    find_start(name, model.card.architecture).apply(network)
+    torch.testing.assert_close(network.state_dict(), model.network.state_dict())
+
+
 def test_no_stage_is_left_random(folder):
     with pytest.raises(InputError, match=r"lack layer3.*set stages"):
         find_start("starter-resnet", "resnet18").apply(CropClassifier("resnet18", 3, 2))
     with pytest.raises(InputError, match="another network"):
         find_start(folder, "resnet34").apply(DenseResNet("resnet34"))
-    with pytest.raises(InputError, match="lack bn1"):
+    with pytest.raises(InputError, match="is a yolov5n, and cannot start a resnet18"):
         find_start("starter-yolo", "resnet18").apply(DenseResNet("resnet18"))
 
 

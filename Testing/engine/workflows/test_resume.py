@@ -2,6 +2,7 @@ import pytest
 
 from breast_dce.core.errors import InputError
 from breast_dce.networks.model_folder import CARD, WEIGHTS
+from breast_dce.workflows.curves import CURVES, CURVES_PAGE
 from breast_dce.workflows.train import train_model
 from slice_tables import make_crop_rows, make_rows, write_table
 
@@ -38,7 +39,7 @@ def test_a_stopped_run_resumes_and_ends_as_if_it_had_not_stopped(tmp_path, recip
     assert run(recipe, table, out / "b", stop_after=stop_after) == whole[:stop_after]
     (out / ".b.partial-of-a-killed-run").mkdir()
     assert run(recipe, table, out / "b") == whole[stop_after:]
-    for name in (WEIGHTS, CARD):
+    for name in (WEIGHTS, CARD, CURVES):
         assert (out / "a" / name).read_bytes() == (out / "b" / name).read_bytes()
     assert sorted(path.name for path in out.iterdir()) == ["a", "b"]
 
@@ -53,4 +54,4 @@ def test_another_setting_or_table_starts_afresh_and_a_damaged_checkpoint_is_name
         run("malignancy", table, out)
     assert "Fold 1 of 2. Epoch 1 " in run("malignancy", table, out, "seed=1", stop_after=1)[0]
     assert len(run("malignancy", write_table(table, rows[2:]), out, "seed=1")) == 4
-    assert sorted(path.name for path in out.iterdir()) == [CARD, WEIGHTS]
+    assert sorted(path.name for path in out.iterdir()) == [CARD, CURVES, CURVES_PAGE, WEIGHTS]

@@ -5,6 +5,7 @@ from breast_dce.cli.main import main
 from breast_dce.core.errors import InputError
 from breast_dce.inference.heatmaps import load_detectors
 from breast_dce.networks.model_folder import CARD, WEIGHTS, load_model
+from breast_dce.workflows.curves import CURVES, CURVES_PAGE
 from breast_dce.workflows.train import train_model
 from slice_tables import make_rows, write_table
 
@@ -21,7 +22,7 @@ def table(tmp_path_factory):
 def test_a_detector_learns_and_then_replaces_its_starter(tmp_path, table, kind, epochs):
     settings = [word for setting in (*QUICK, f"epochs={epochs}") for word in ("--set", setting)]
     assert main(["train", f"{kind}-detector", str(table), "-o", str(tmp_path / "mine"), *settings]) == 0
-    assert sorted(path.name for path in tmp_path.rglob("*")) == [CARD, "mine", WEIGHTS]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == [CARD, CURVES, CURVES_PAGE, "mine", WEIGHTS]
     card = load_model(tmp_path / "mine").card
     assert (card.trained_on, card.held_out["patients"], card.licence) == ("7 patients of slices.csv", 2, None)
     assert card.held_out["average_precision"] > 0.9

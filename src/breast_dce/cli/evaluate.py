@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from breast_dce.cli.terminal import say, table
+from breast_dce.cli.train import JsonProgress
 
 
 def evaluate(
@@ -16,29 +17,34 @@ def evaluate(
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     seen: Literal["refuse", "skip", "score"] = "refuse",
     device: str = "auto",
+    json_progress: JsonProgress = False,
 ) -> None:
-    """Score a model on patients that it has not seen.
+    """Score a lesion detector, a malignancy model, a grader or a scale on patients that it has not seen.
 
     Parameters
     ----------
     model
-        A model's folder, starter-resnet or starter-yolo.
+        The folder that 'train' wrote from any recipe, starter-resnet or starter-yolo.
     cohort
-        A slice table, CSV or xlsx.
+        An exam table, or for lesion models also a slice table. CSV or xlsx.
     output
         A folder for metrics.json, predictions.csv and report.html.
     seen
         What to do with patients whom the model was trained on.
     device
         auto, cpu, cuda, cuda:N or mps.
+    json_progress
+        Write progress to standard error as JSON lines.
     """
     from breast_dce.cli.console import progress_shown
-    from breast_dce.reports.evaluation import FIGURE_NAMES, figure_text
+    from breast_dce.reports.evaluation import figure_text
     from breast_dce.workflows.evaluate import REPORT, evaluate_model
 
-    with progress_shown() as on_progress:
+    with progress_shown(json_progress) as on_progress:
         metrics = evaluate_model(model, cohort, output, seen=seen, device=device, on_progress=on_progress)
-    figures = table([(FIGURE_NAMES[name], figure_text(metrics, name)) for name in metrics["intervals"]])
+    figures = table([(name, figure_text(metrics, key)) for key, name in metrics["figure_names"].items()])
     warnings = [f"Warning: {warning}" for warning in metrics["warnings"]]
-    heading = f"On {metrics['patients']} patients, with 95% intervals. The threshold is {metrics['threshold']}."
+    heading = f"On {metrics['patients']} patients, with 95% intervals."
+    if "threshold" in metrics:
+        heading += f" The threshold is {metrics['threshold']}."
     say("\n".join([heading, "", *figures, "", *warnings, f"Report: {output / REPORT}"]))

@@ -1,12 +1,18 @@
 """``breast-dce train``."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from breast_dce.cli.terminal import say
+from breast_dce.core.events import OnProgress, Progress
+
+Settings = Annotated[list[str] | None, Parameter(name="--set", negative=())]
+JsonProgress = Annotated[bool, Parameter(negative=())]
 
 
 def train(
@@ -15,34 +21,53 @@ def train(
     /,
     *,
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
-    settings: Annotated[list[str] | None, Parameter(name="--set", negative=())] = None,
+    settings: Settings = None,
     device: str = "auto",
+    json_progress: JsonProgress = False,
 ) -> None:
-    """Train a lesion detector or a malignancy model, and score it on patients that it has not seen.
+    """Train a lesion detector, a malignancy model, or a BPE or density grader or scale.
+
+    The model is scored on patients that it has not seen. For several GPUs or machines, run
+    'accelerate launch -m breast_dce train ...'.
 
     Parameters
     ----------
     recipe
-        One of those that 'breast-dce recipes' lists.
+        resnet-detector, yolo-detector, malignancy, bpe, density, a published one such as RD20 (see
+        'breast-dce recipes'), or a TOML file of your own.
     cohort
-        A slice table, CSV or xlsx.
+        An exam table, or for lesion models also a slice table. CSV or xlsx.
     output
-        A new folder for the model. After a stop or a kill, the same command resumes.
+        A new folder for the model and its curves. After a stop or a kill, the same command resumes.
     settings
-        Change the recipe, as in epochs=10. May be given several times.
+        Change the recipe, as in epochs=10, start=starter-resnet or stratify=scanner. May be given several times.
     device
         auto, cpu, cuda, cuda:N or mps.
+    json_progress
+        Write progress, with each epoch's loss, to standard error as JSON lines.
     """
+    from breast_dce.training.processes import process_index
     from breast_dce.workflows.train import train_model
 
-    card = train_model(
-        recipe,
-        cohort,
-        output,
-        settings=settings or (),
-        device=device,
-        on_progress=lambda progress: say(progress.message, sys.stderr),
-    )
-    say(f"Wrote {output}. On patients that were held out:")
-    for name, value in card.held_out.items():
-        say(f"  {name.replace('_', ' ')}: {'unknown' if value is None else value}")
+    with training_shown(json_progress) as on_progress:
+        card = train_model(recipe, cohort, output, settings=settings or (), device=device, on_progress=on_progress)
+    if process_index() == 0:
+        say(f"Wrote {output}. On patients that were held out:")
+        for name, value in card.held_out.items():
+            say(f"  {name.replace('_', ' ')}: {'unknown' if value is None else value}")
+
+
+@contextmanager
+def training_shown(as_json: bool) -> Iterator[OnProgress]:
+    """A line for each step, which a bar would wipe out. The epochs that a resumed run replays share one."""
+    from breast_dce.cli.console import progress_shown
+
+    def show(step: Progress) -> None:
+        if step.stage != "resume" or step.epoch == 1:
+            say(f"Warning: {step.message}" if step.stage == "warning" else step.message, sys.stderr)
+
+    if as_json:
+        with progress_shown(as_json) as on_progress:
+            yield on_progress
+    else:
+        yield show

@@ -14,17 +14,20 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array, Grid, Volume, bounding_box
 from breast_dce.io.files import is_volume_name
 from breast_dce.io.limits import MAX_EXAM_VOXELS
-from breast_dce.io.nifti import read_volume_file
+from breast_dce.io.nifti import VolumeFile, read_volume_file
 
 Piece = tuple[str, Volume]
 _MAX_SEGMENTS = 100
 
 
-def read_annotation(path: str | Path, grid: Grid) -> dict[str, Array]:
-    """A boolean mask on the grid for each segment name, placed by position. Segments that share a name are merged."""
+def read_annotation(path: str | Path, grid: Grid, *, unnamed: bool = False) -> dict[str, Array]:
+    """A boolean mask on the grid for each segment name, placed by position. Segments that share a name are merged.
+
+    With ``unnamed``, a plain label map is read too, and each of its labels is a segment.
+    """
     masks: dict[str, Array] = {}
     drawn, path = False, Path(path)
-    for name, piece in _nrrd_pieces(path) if is_volume_name(path.name) else _seg_pieces(path):
+    for name, piece in _volume_pieces(path, unnamed) if is_volume_name(path.name) else _seg_pieces(path):
         if name not in masks:
             if len(masks) == _MAX_SEGMENTS:
                 raise InputError(f"{path.name} has more than {_MAX_SEGMENTS} segments, the limit. Save fewer.")
@@ -70,10 +73,12 @@ def _paint(piece: Volume, onto: Volume) -> None:
         onto.array[*target[inside].T] |= piece.array[*index[inside].T]
 
 
-def _nrrd_pieces(path: Path) -> Iterator[Piece]:
+def _volume_pieces(path: Path, unnamed: bool) -> Iterator[Piece]:
     file = read_volume_file(path)
     prefixes = list(takewhile(lambda prefix: f"{prefix}ID" in file.fields, (f"Segment{n}_" for n in count())))
-    if not prefixes:
+    if not prefixes and unnamed:
+        yield from _label_pieces(path, file)
+    elif not prefixes:
         raise InputError(f"{path.name} names no segments. Give a DICOM SEG, or a .seg.nrrd as Slicer saves it.")
     for index, prefix in enumerate(prefixes):
         try:
@@ -83,6 +88,15 @@ def _nrrd_pieces(path: Path) -> Iterator[Piece]:
         except (ValueError, IndexError) as error:
             raise InputError(f"Segment {index} of {path.name} has no valid layer or label. Save it again.") from error
         yield file.fields.get(f"{prefix}Name", file.fields[f"{prefix}ID"]), Volume(mask, file.grid)
+
+
+def _label_pieces(path: Path, file: VolumeFile) -> Iterator[Piece]:
+    box = bounding_box(file.array[0])
+    used = file.array[0][box]
+    labels = np.unique(used[used != 0])
+    if len(file.array) > 1 or len(labels) > _MAX_SEGMENTS or not np.all((labels > 0) & (labels == np.rint(labels))):
+        raise InputError(f"{path.name} is no 3D label map. Give 0 outside lesions, and whole numbers inside them.")
+    yield from ((f"{label:g}", Volume(used == label, file.grid.cropped(box))) for label in labels)
 
 
 def _seg_pieces(path: Path) -> Iterator[Piece]:

@@ -6,7 +6,7 @@ import contextlib
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array
 from breast_dce.io.table import cell_path, read_table
 
-_CHANNEL = re.compile(r"pre|(post|sub)[1-9]\d*")
+CHANNEL = re.compile(r"pre|(post|sub)[1-9]\d*")
 _BOX = ("x0", "y0", "x1", "y1")
 
 
@@ -24,7 +24,8 @@ _BOX = ("x0", "y0", "x1", "y1")
 class SliceRow:
     """``number`` is the row as a spreadsheet counts it. ``columns`` holds every cell, by its lower-case heading.
 
-    ``box_px`` is x0, y0, x1, y1, counted from the image's top left corner, and None on a slice without a lesion.
+    ``boxes_px`` has x0, y0, x1, y1 for each lesion on the slice, counted from the image's top left corner. ``exam``
+    and ``phase_step_s`` are known only of a slice that was cut from an exam table's row.
     """
 
     number: int
@@ -32,36 +33,53 @@ class SliceRow:
     slice: str
     images: dict[str, Path]
     mm_per_px: float | None
-    box_px: tuple[float, ...] | None
+    boxes_px: tuple[tuple[float, ...], ...]
     columns: dict[str, str]
+    exam: str = ""
+    phase_step_s: float | None = None
+
+    @property
+    def box_px(self) -> tuple[float, ...] | None:
+        """The largest box."""
+        return max(self.boxes_px, key=lambda box: (box[2] - box[0]) * (box[3] - box[1]), default=None)
 
     def read(self, channel: str) -> Array:
         """One channel as a float32 y-x array."""
         try:
-            with Image.open(self.images[channel]) as image:
-                pixels = np.asarray(image.convert("F"))
+            if self.exam:
+                pixels = np.load(self.images[channel]).astype(np.float32)
+            else:
+                with Image.open(self.images[channel]) as image:
+                    pixels = np.asarray(image.convert("F"))
             if not np.isfinite(pixels).all():
                 raise ValueError("some pixels are not finite")
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, EOFError) as error:
             raise InputError(f"Row {self.number}: {self.images[channel]} is damaged ({error}). Replace it.") from error
         return pixels
 
 
 def read_slice_table(path: Path, required: Sequence[str] = ()) -> list[SliceRow]:
-    """Read a CSV or xlsx table, in which the ``required`` columns must be filled. All faulty rows are named at once."""
-    seen: dict[tuple[str, str], int] = {}
+    """Read a CSV or xlsx table, in which the ``required`` columns must be filled. All faulty rows are named at once.
 
-    def parse(number: int, columns: dict[str, str]) -> SliceRow:
+    Rows that differ only in their box are one slice with several lesions.
+    """
+    slices: dict[tuple[str, str], SliceRow] = {}
+
+    def parse(number: int, columns: dict[str, str]) -> None:
         row = _parse_row(number, columns, path.parent)
-        if (first := seen.setdefault((row.patient, row.slice), number)) != number:
-            raise ValueError(f"it repeats the patient and slice of row {first}")
-        return row
+        if (first := slices.setdefault((row.patient, row.slice), row)) is row:
+            return
+        alike = all(first.columns[name] == cell for name, cell in columns.items() if name not in _BOX)
+        if not (alike and first.boxes_px and row.boxes_px) or row.box_px in first.boxes_px:
+            raise ValueError(f"it repeats the patient and slice of row {first.number}; only the box may differ")
+        slices[row.patient, row.slice] = replace(first, boxes_px=first.boxes_px + row.boxes_px)
 
-    return read_table(path, ("patient", "slice", *required), parse)
+    read_table(path, ("patient", "slice", *required), parse)
+    return list(slices.values())
 
 
 def _parse_row(number: int, columns: dict[str, str], folder: Path) -> SliceRow:
-    images = {name: cell_path(cell, folder) for name, cell in columns.items() if cell and _CHANNEL.fullmatch(name)}
+    images = {name: cell_path(cell, folder) for name, cell in columns.items() if cell and CHANNEL.fullmatch(name)}
     sizes = {_image_size(image) for image in images.values()}
     if len(sizes) != 1:
         raise ValueError(f"its images differ in size: {sorted(sizes)}" if sizes else "it names no image")
@@ -74,7 +92,7 @@ def _parse_row(number: int, columns: dict[str, str], folder: Path) -> SliceRow:
         width, height = sizes.pop()
         if not (max(x0, 0) < min(x1, width) and max(y0, 0) < min(y1, height)):
             raise ValueError(f"the box {box} is empty or outside the {width}x{height} image; x0 < x1 and y0 < y1")
-    return SliceRow(number, columns["patient"], columns["slice"], images, mm_per_px, box, columns)
+    return SliceRow(number, columns["patient"], columns["slice"], images, mm_per_px, (box,) if box else (), columns)
 
 
 def _image_size(path: Path) -> tuple[int, int]:

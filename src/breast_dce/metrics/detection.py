@@ -1,6 +1,6 @@
 """The figures of a detector on slices.
 
-A candidate is right if it lies in its slice's box. Further ones in the same box are ignored.
+A candidate is right if it lies in one of its slice's boxes. Further ones in the same box are ignored.
 """
 
 from __future__ import annotations
@@ -13,6 +13,9 @@ import numpy as np
 from breast_dce.core.grid import Array
 from breast_dce.metrics.ranking import Ranking, rank
 
+MIN_SCORE = 0.001
+"""A fainter peak of the heat is no candidate."""
+
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
@@ -21,21 +24,30 @@ class Candidates:
     found: Array
     false: Array
     slices: int
+    scans: int = 1
 
     @staticmethod
-    def of_slice(points_xy: Array, scores: Array, box: Array | None) -> Candidates:
-        inside = in_box(points_xy, box)
-        return Candidates(np.array([] if box is None else [scores.max(initial=0, where=inside)]), scores[~inside], 1)
+    def of_slice(points_xy: Array, scores: Array, boxes: Array | None) -> Candidates:
+        """``boxes`` is one box, or (n, 4)."""
+        found = [scores.max(initial=0, where=inside) for inside in in_each_box(points_xy, boxes)]
+        return Candidates(np.array(found), scores[~in_box(points_xy, boxes)], 1)
 
     @staticmethod
     def joined(parts: Sequence[Candidates]) -> Candidates:
-        found, false = np.concatenate([one.found for one in parts]), np.concatenate([one.false for one in parts])
+        found = np.concatenate([[], *(one.found for one in parts)])
+        false = np.concatenate([[], *(one.false for one in parts)])
         return Candidates(found, false, sum(one.slices for one in parts))
 
     def ranking(self) -> Ranking:
         hits = self.found[self.found > 0]
         scores = np.concatenate([hits, self.false])
         return rank(scores, np.arange(len(scores)) < len(hits), missed=len(self.found) - len(hits))
+
+    def scored_ranking(self) -> Ranking:
+        """For ROC, which needs a score for every case: a box without a candidate has the lowest."""
+        return rank(
+            np.concatenate([self.found, self.false]), np.arange(len(self.found) + len(self.false)) < len(self.found)
+        )
 
     def average_precision(self) -> float:
         return self.ranking().average_precision()
@@ -49,20 +61,26 @@ class Candidates:
         return float(np.quantile(self.found[self.found > 0], 0.25)) if self.found.any() else 1.0
 
 
-def in_box(points_xy: Array, box: Array | None) -> Array:
-    if box is None:
-        return np.zeros(len(points_xy), bool)
-    return np.asarray(((points_xy >= box[:2]) & (points_xy <= box[2:])).all(axis=1))
+def in_box(points_xy: Array, boxes: Array | None) -> Array:
+    """Whether each point lies in any box."""
+    return np.asarray(in_each_box(points_xy, boxes).any(axis=0))
+
+
+def in_each_box(points: Array, boxes: Array | None) -> Array:
+    """(box, point), for (n, axes) points and boxes that each give their low corner and then their high one."""
+    corners = np.reshape([] if boxes is None else boxes, (-1, 2, 1, points.shape[1]))
+    return np.asarray(((points >= corners[:, 0]) & (points <= corners[:, 1])).all(axis=2))
 
 
 def detection_figures(patients: Sequence[Candidates], threshold: float) -> dict[str, float]:
-    """``cpm`` is the study's: boxes found against false candidates a scan, a scan being all of a patient's slices."""
+    """``cpm`` is the study's: boxes found against false candidates a scan, of which a patient may have several."""
     everyone = Candidates.joined(patients)
     ranking = everyone.ranking()
     index = ranking.at(threshold)
     return {
         "average_precision": ranking.average_precision(),
-        "cpm": ranking.cpm(len(patients)),
+        "roc_auc": everyone.scored_ranking().roc_auc(),
+        "cpm": ranking.cpm(sum(one.scans for one in patients)),
         "cpm_per_slice": ranking.cpm(everyone.slices),
         "sensitivity": ranking.sensitivity[index],
         "false_candidates_per_slice": ranking.false[index] / everyone.slices,

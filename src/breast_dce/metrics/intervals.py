@@ -34,5 +34,10 @@ def with_intervals(
     return {name: known(value) for name, value in values.items()} | {"intervals": intervals}
 
 
+def merged(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    """Two results of ``with_intervals`` as one."""
+    return first | second | {"intervals": first["intervals"] | second["intervals"]}
+
+
 def known(value: float, digits: int = 4) -> float | None:
     return None if math.isnan(value) else round(float(value), digits)

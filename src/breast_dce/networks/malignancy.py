@@ -31,6 +31,11 @@ def crop_input(subtractions: Sequence[Array]) -> Tensor:
     return torch.cat([functional.interpolate(crop, CROP_PX, mode="bilinear", antialias=True) for crop in scaled]).half()
 
 
+def lesion_size(subtractions: Sequence[Array], pixel_sizes: Sequence[float]) -> float:
+    """The side of a square as large as the largest crop."""
+    return max(math.sqrt(crop[0].size) * pixel for crop, pixel in zip(subtractions, pixel_sizes, strict=True))
+
+
 class CropClassifier(ResNetStages):
     """Two logits for each crop: one from a ResNet, and one from the lesion's size and its phases' means and spreads.
 
@@ -58,12 +63,16 @@ class CropClassifier(ResNetStages):
 
 @dataclass(frozen=True, kw_only=True)
 class MalignancyCard(Card):
-    """``temperatures`` has one for each fold. ``size_unit`` is "mm", or "px" where the table gave no pixel size."""
+    """``temperatures`` has one for each fold. ``size_unit`` is "mm", or "px" where the table gave no pixel size.
+
+    ``phase_step_s`` is the usual time between the phases of the training exams, where they told it.
+    """
 
     stages: int
     phases: int
     size_unit: str
     temperatures: list[float]
+    phase_step_s: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,6 +81,8 @@ class MalignancyCard(Card):
             raise ValueError("stages, phases or size_unit is out of range")
         if not (2 <= len(self.temperatures) <= 20 and all(0 < one < math.inf for one in self.temperatures)):
             raise ValueError("there must be a temperature above 0 for each fold")
+        if self.phase_step_s is not None and not 0 < self.phase_step_s < math.inf:
+            raise ValueError("phase_step_s must be above 0")
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,15 +19,23 @@ HUB_WEIGHTS = "model.safetensors"
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """``weights`` go by timm's names, and are None from scratch. ``seen_patients`` are those of a detector's card."""
+    """``weights`` go by timm's names, and are None from scratch. ``seen_patients`` are those of a detector's card.
+
+    ``architecture`` is given where the weights are those of a whole detector.
+    """
 
     name: str
     weights: dict[str, Tensor] | None = None
     seen_patients: list[str] = field(default_factory=list)
+    architecture: str | None = None
 
     def apply(self, network: nn.Module) -> None:
-        """Fill the stem and every stage. Heads start afresh."""
+        """Fill the stem and every stage. Heads start afresh, unless a detector goes on as the same network."""
         if self.weights is None:
+            return
+        shapes = [{name: value.shape for name, value in one.items()} for one in (self.weights, network.state_dict())]
+        if self.architecture and shapes[0] == shapes[1]:
+            network.load_state_dict(self.weights)
             return
         own = {name: value for name, value in network.state_dict().items() if not name.startswith("head")}
         given = {name: value for name, value in self.weights.items() if not name.startswith(("head", "fc"))}
@@ -48,22 +56,30 @@ class Start:
 
 
 def find_start(name: str, architecture: str) -> Start:
-    """``name`` is "scratch", a ResNet detector, a folder with a hub model's weights, or a timm name."""
+    """``name`` is "scratch", a detector, a folder with a hub model's weights, or a timm name."""
     if name == SCRATCH:
         return Start(name)
-    if architecture not in STAGE_BLOCKS:
-        raise InputError(f"A {architecture} cannot start from '{name}'. Set start to {SCRATCH}.")
     if name in STARTERS or (Path(name) / CARD).is_file():
         model = load_model(name)
-        return Start(name, model.network.state_dict(), model.card.seen_patients)
+        theirs = model.card.architecture
+        if theirs != architecture and not {theirs, architecture} <= STAGE_BLOCKS.keys():
+            raise InputError(f"'{name}' is a {theirs}, and cannot start a {architecture}. Set architecture to theirs.")
+        return Start(name, model.network.state_dict(), model.card.seen_patients, theirs)
+    if architecture not in STAGE_BLOCKS:
+        raise InputError(f"A {architecture} cannot start from '{name}'. Set start to {SCRATCH}, or to such a detector.")
+    return Start(name, published_weights(name, architecture))
+
+
+def published_weights(name: str, architecture: str) -> dict[str, Tensor]:
+    """Those of any timm architecture, by a timm name or from a folder."""
     from_folder = (Path(name) / HUB_WEIGHTS).is_file()
     if not from_folder and name.partition(".")[0] != architecture:
         raise InputError(
             f"A {architecture} cannot start from '{name}'. Set start to a timm name such as {architecture}.tv_in1k, "
-            f"a folder with {HUB_WEIGHTS}, a ResNet detector, or {SCRATCH}."
+            f"a folder with {HUB_WEIGHTS}, or {SCRATCH}."
         )
     try:
-        return Start(name, safetensors.torch.load_file(Path(name) / HUB_WEIGHTS) if from_folder else _from_hub(name))
+        return safetensors.torch.load_file(Path(name) / HUB_WEIGHTS) if from_folder else _from_hub(name)
     except Exception as error:  # The hub's client raises several unrelated types.
         raise InputError(
             f"The starting weights '{name}' could not be loaded ({type(error).__name__}: {error}). Check the "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,26 +30,57 @@ class Plot:
 
 
 def roc_plot(model: Ranking, size: Ranking) -> Plot:
-    rankings = {"model": model, "size alone": size}
-    lines = {name: _points(one.false_positive_rate, one.sensitivity) for name, one in rankings.items()}
+    return roc_lines_plot({"model": model, "size alone": size})
+
+
+def roc_lines_plot(rankings: dict[str, Ranking]) -> Plot:
+    """A ranking of one class only has no line."""
+    drawn = {name: one for name, one in rankings.items() if one.positives and one.false[-1]}
+    lines = {name: _points(one.false_positive_rate, one.sensitivity) for name, one in drawn.items()}
     return Plot("ROC", "1 − specificity", "Sensitivity", lines, diagonal=True)
 
 
 def precision_plot(ranking: Ranking) -> Plot:
+    return precision_lines_plot({"model": ranking})
+
+
+def precision_lines_plot(rankings: dict[str, Ranking]) -> Plot:
     """In steps, whose area is the average precision."""
-    steps = _points(ranking.sensitivity.repeat(2)[:-1], ranking.precision.repeat(2)[1:])
-    return Plot("Precision and recall", "Recall", "Precision", {"model": steps})
+    drawn = {name: one for name, one in rankings.items() if one.positives}
+    lines = {name: _points(one.sensitivity.repeat(2)[:-1], one.precision.repeat(2)[1:]) for name, one in drawn.items()}
+    return Plot("Precision and recall", "Recall", "Precision", lines)
 
 
-def froc_plot(ranking: Ranking, patients: int, slices: int) -> Plot:
+def froc_plot(ranking: Ranking, scans: int, slices: int) -> Plot:
+    return froc_lines_plot({"a scan": (ranking, scans), "a slice": (ranking, slices)}, "False candidates")
+
+
+def froc_lines_plot(rankings: dict[str, tuple[Ranking, int]], x_title: str) -> Plot:
+    """Each ranking comes with the number of scans that its false candidates are shared among."""
     along = np.linspace(0, 1, 301)
     rates = np.geomspace(CPM_FALSE_RATES[0], CPM_FALSE_RATES[-1], len(along))
     lines = {
         name: _points(along, np.array([ranking.sensitivity_at(rate * scans) for rate in rates]))
-        for name, scans in (("a patient", patients), ("a slice", slices))
+        for name, (ranking, scans) in rankings.items()
     }
     ticks = tuple(f"{rate:g}" if rate >= 1 else f"1/{1 / rate:g}" for rate in CPM_FALSE_RATES)
-    return Plot("FROC", "False candidates", "Boxes found", lines, x_ticks=ticks)
+    return Plot("FROC", x_title, "Share found", lines, x_ticks=ticks)
+
+
+def epoch_plot(title: str, curves: dict[str, list[float]]) -> Plot:
+    """Each curve has a value for each epoch."""
+    values = np.concatenate(list(curves.values()))
+    low, high = min(values.min(), 0), max(values.max(), 0)
+    step = float(f"{(high - low) / 4 or 1:.1g}")
+    levels = step * np.arange(math.floor(low / step), max(math.ceil(high / step), 1) + 1)
+    epochs = max(map(len, curves.values()))
+    x_ticks = range(0, epochs + math.ceil(epochs / 5), math.ceil(epochs / 5))
+    lines = {
+        name: _points(np.arange(1, len(own) + 1) / x_ticks[-1], (np.array(own) - levels[0]) / np.ptp(levels))
+        for name, own in curves.items()
+    }
+    ends = [points[-1] for points in lines.values() if len(points) == 1]
+    return Plot(title, "Epoch", "", lines, ends, tuple(map(str, x_ticks)), tuple(f"{level:g}" for level in levels))
 
 
 def calibration_plot(bins: Reliability) -> Plot:

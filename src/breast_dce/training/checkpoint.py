@@ -14,6 +14,9 @@ from torch.optim import Optimizer
 
 from breast_dce.core.errors import InputError
 
+Epoch = tuple[float, float | None]
+"""Its loss and its validation score."""
+
 
 class Checkpoint:
     """One file for a network, its optimiser and both random sequences: torch's, and ``rng``, which draws batches."""
@@ -33,22 +36,21 @@ class Checkpoint:
         if self._best:
             self._network.load_state_dict(self._best)
 
-    def save(self, losses: list[float]) -> None:
-        """``losses`` has one for each finished epoch."""
+    def save(self, epochs: list[Epoch]) -> None:
         tensors = {f"network/{name}": value for name, value in self._network.state_dict().items()}
         tensors |= {f"best/{name}": value for name, value in self._best.items()}
         for name, parameter in self._network.named_parameters():
             tensors |= {f"{key}/{name}": value for key, value in self._optimizer.state.get(parameter, {}).items()}
         tensors = {name: value.cpu().contiguous() for name, value in tensors.items()} | {"rng": torch.get_rng_state()}
-        notes = {"losses": json.dumps(losses), "rng": json.dumps(self._rng.bit_generator.state)}
+        notes = {"epochs": json.dumps(epochs), "rng": json.dumps(self._rng.bit_generator.state)}
         notes["best"] = json.dumps(self._best_score)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         partial = self._path.with_suffix(".partial")
         partial.write_bytes(safetensors.torch.save(tensors, notes))
         partial.replace(self._path)
 
-    def restore(self) -> list[float]:
-        """The losses of the epochs that are done, and none if nothing was saved."""
+    def restore(self) -> list[Epoch]:
+        """The epochs that are done, and none if nothing was saved."""
         if not self._path.exists():
             return []
         try:
@@ -70,6 +72,6 @@ class Checkpoint:
                 }
             torch.set_rng_state(tensors["rng"])
             self._rng.bit_generator.state = json.loads(notes["rng"])
-            return json.loads(notes["losses"])
+            return [(loss, score) for loss, score in json.loads(notes["epochs"])]
         except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
             raise InputError(f"The checkpoint {self._path} is damaged. Delete it, and train again.") from error

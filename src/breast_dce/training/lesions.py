@@ -1,25 +1,24 @@
-"""A slice table as lesions, one for each patient, to train or score a malignancy model on."""
+"""Rows of slices as lesions, one for each patient of a slice table and each exam of an exam table."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.io.table import listed
-from breast_dce.networks.malignancy import crop_input
-from breast_dce.training.slices import rows_by_patient
-
-_LABELS = dict.fromkeys(("benign", "0", "0.0", "false", "no"), False) | dict.fromkeys(
-    ("malignant", "1", "1.0", "true", "yes"), True
-)
+from breast_dce.metrics.groups import grouped
+from breast_dce.networks.malignancy import crop_input, lesion_size
+from breast_dce.training.labels import label_faults, malignant
+from breast_dce.training.spool import on_disk
 
 
 @dataclass(frozen=True)
@@ -49,31 +48,23 @@ def find_lesion_rows(rows: Sequence[SliceRow], phases: int, size_unit: str) -> l
     All rows that cannot give a label, the phases or the size are named at once.
     """
     boxed = [row for row in rows if row.box_px]
-    lesions, problems = [], []
-    for patient, own in rows_by_patient(boxed or rows).items():
-        label = None
-        for row in own:
-            faults = []
-            cell = row.columns.get("malignancy", "")
-            if cell and cell.lower() not in _LABELS:
-                faults.append(f"malignancy is '{cell}', and must be benign or malignant (or 0 or 1)")
-            elif cell and label is None:
-                label = _LABELS[cell.lower()]
-            elif cell and label != _LABELS[cell.lower()]:
-                faults.append("its malignancy differs from that of an earlier row of its patient")
-            if (found := count_phases(row)) < phases:
-                faults.append(
-                    f"it has {found} phases, and the model needs sub1 to sub{phases}, or pre and post1 to post{phases}"
-                )
-            if size_unit == "mm" and row.mm_per_px is None:
-                faults.append("it has no mm_per_px, and the model takes sizes in millimetres")
-            problems += [(row.number, fault) for fault in faults]
-        lesions.append(LesionRows(patient, label, own))
+    used = boxed or rows
+    problems = label_faults(used)
+    for row in used:
+        if (found := count_phases(row)) < phases:
+            needs = f"{phases}" if row.exam else f"sub1 to sub{phases}, or pre and post1 to post{phases}"
+            problems.append((row.number, f"it has {found} phases, and the model needs {needs}"))
+        if size_unit == "mm" and row.mm_per_px is None:
+            problems.append((row.number, "it has no mm_per_px, and the model takes sizes in millimetres"))
+        if len(row.boxes_px) > 1:
+            problems.append((row.number, "its slice has several boxes; keep the one that the label speaks of"))
     if problems:
-        raise InputError(
-            listed("Correct these rows:", [f"row {number}: {fault}" for number, fault in sorted(problems)])
-        )
-    return lesions
+        faults = [f"row {number}: {fault}" for number, fault in sorted(set(problems))]
+        raise InputError(listed("Correct these rows:", faults))
+    return [
+        LesionRows(patient, next((label for label in map(malignant, own) if label is not None), None), own)
+        for (patient, _), own in grouped(used, lambda row: (row.patient, row.exam)).items()
+    ]
 
 
 def count_phases(row: SliceRow) -> int:
@@ -84,8 +75,19 @@ def count_phases(row: SliceRow) -> int:
 def load_crops(lesion: LesionRows, phases: int, size_unit: str) -> LesionCrops:
     crops = [read_crop(row, phases) for row in lesion.rows]
     pixels = [row.mm_per_px if size_unit == "mm" and row.mm_per_px else 1 for row in lesion.rows]
-    size = max(math.sqrt(crop[0].size) * pixel for crop, pixel in zip(crops, pixels, strict=True))
-    return LesionCrops(crop_input(crops), size)
+    return LesionCrops(crop_input(crops), lesion_size(crops, pixels))
+
+
+def load_all_crops(lesions: Sequence[LesionRows], phases: int, size_unit: str) -> list[LesionCrops]:
+    """Mapped from disk."""
+    sizes = []
+
+    def crops() -> Iterator[Array]:
+        for lesion in lesions:
+            sizes.append((loaded := load_crops(lesion, phases, size_unit)).size)
+            yield loaded.crops.numpy()
+
+    return [LesionCrops(torch.from_numpy(one), size) for one, size in zip(on_disk(crops()), sizes, strict=True)]
 
 
 def read_crop(row: SliceRow, phases: int) -> Array:

@@ -14,7 +14,9 @@ from torch import Tensor, nn
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
-from breast_dce.training.checkpoint import Checkpoint
+from breast_dce.networks.device import network_dtype
+from breast_dce.training import processes
+from breast_dce.training.checkpoint import Checkpoint, Epoch
 from breast_dce.training.recipe import Recipe
 
 _WARM_UP_SHARE = 0.05
@@ -24,16 +26,24 @@ _WARM_UP_SHARE = 0.05
 class Regimen:
     """``annealed`` warms the learning rate up, lowers it along a cosine, and clips gradients. Else it is constant.
 
-    ``validate`` scores the network after each epoch, and the best epoch is then kept in place of the last.
+    ``validate`` scores the network after each epoch, for the curves. With ``keep_best`` the best epoch is then
+    kept in place of the last. With ``patience``, training ends after so many epochs without a better score.
     """
 
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
     momentum: float = 0.9
     annealed: bool = True
     validate: Callable[[], float] | None = None
+    keep_best: bool = True
+    patience: int | None = None
 
 
 _DEFAULT = Regimen()
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """For a forward pass: bfloat16 where the device computes in it, which needs no scaling of the loss."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=network_dtype(device) == torch.bfloat16)
 
 
 def fit(
@@ -49,41 +59,70 @@ def fit(
     """Train, from the checkpoint if there is one, and return each epoch's loss.
 
     ``next_loss`` runs a new batch, which it draws with ``rng``. A part of the network that has no parameter to train
-    is frozen, with its running statistics.
+    is frozen, with its running statistics. Several processes share an epoch's steps, each with batches of its own.
     """
     optimizer = _optimizer(network, recipe, regimen)
     checkpoint = Checkpoint(checkpoint_file, network, optimizer, rng)
-    if losses := checkpoint.restore():
-        on_progress(Progress("train", f"Resuming after epoch {len(losses)}", len(losses) / recipe.epochs))
+    done = checkpoint.restore()
+    for number, epoch in enumerate(done, start=1):
+        on_progress(_progress("resume", f"Resuming after epoch {len(done)}", len(done) / recipe.epochs, number, epoch))
+    processes.take_main_weights(network)
+    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    steps_per_epoch = math.ceil(steps_per_epoch / processes.process_count())
     steps = recipe.epochs * steps_per_epoch
-    for epoch in range(len(losses) + 1, recipe.epochs + 1):
+    while len(done) < recipe.epochs and not _out_of_patience(done, regimen.patience):
+        processes.draw_apart(rng, trained[0].device)
         _unfreeze(network)
-        total = 0.0
-        for step in range((epoch - 1) * steps_per_epoch, epoch * steps_per_epoch):
+        total = torch.zeros(1, device=trained[0].device)
+        for step in range(len(done) * steps_per_epoch, (len(done) + 1) * steps_per_epoch):
             share = min((step + 1) / (_WARM_UP_SHARE * steps), (1 + math.cos(math.pi * step / steps)) / 2)
             for group in optimizer.param_groups:
                 group["lr"] = recipe.learning_rate * (share if regimen.annealed else 1)
             optimizer.zero_grad()
             loss = next_loss()
             loss.backward()
+            processes.average_gradients(trained)
             if regimen.annealed:
                 nn.utils.clip_grad_norm_(network.parameters(), 10)
             optimizer.step()
-            total += loss.item()
-        if not math.isfinite(total):
-            raise InputError(f"Training diverged in epoch {epoch}. Set learning_rate below {recipe.learning_rate:g}.")
-        losses.append(round(total / steps_per_epoch, 4))
+            total += loss.detach()
+        processes.average([total, *(buffer for buffer in network.buffers() if buffer.is_floating_point())])
+        number, mean_loss = len(done) + 1, total.item() / steps_per_epoch
+        if not math.isfinite(mean_loss):
+            raise InputError(f"Training diverged in epoch {number}. Set learning_rate below {recipe.learning_rate:g}.")
         network.eval()
-        if regimen.validate:
-            with torch.no_grad():
-                checkpoint.offer(regimen.validate())
-        checkpoint.save(losses)
-        on_progress(
-            Progress("train", f"Epoch {epoch} of {recipe.epochs}, loss {losses[-1]:.4f}", epoch / recipe.epochs)
-        )
+        score = _validated(regimen, trained[0].device)
+        if score is not None and regimen.keep_best:
+            checkpoint.offer(score)
+        done.append((round(mean_loss, 4), score))
+        if processes.process_index() == 0:
+            checkpoint.save(done)
+        message = f"Epoch {number} of {recipe.epochs}, loss {mean_loss:.4f}"
+        message += "" if score is None else f", validation {score:.3f}"
+        on_progress(_progress("train", message, number / recipe.epochs, number, done[-1]))
     checkpoint.take_best()
     network.eval()
-    return losses
+    return [loss for loss, _ in done]
+
+
+def _progress(stage: str, message: str, fraction: float, number: int, epoch: Epoch) -> Progress:
+    loss, score = epoch
+    return Progress(stage, message, fraction, epoch=number, loss=loss, validation=score and round(score, 4))
+
+
+@torch.no_grad()
+def _validated(regimen: Regimen, device: torch.device) -> float | None:
+    """The same in all processes, so that they stop together."""
+    if regimen.validate is None:
+        return None
+    score = torch.tensor([float(regimen.validate())], device=device)
+    processes.average([score])
+    return score.item() if score.isfinite() else None
+
+
+def _out_of_patience(done: list[Epoch], patience: int | None) -> bool:
+    scores = [-math.inf if score is None else score for _, score in done]
+    return bool(patience and scores and len(scores) - 1 - scores.index(max(scores)) >= patience)
 
 
 def _optimizer(network: nn.Module, recipe: Recipe, regimen: Regimen) -> torch.optim.Optimizer:

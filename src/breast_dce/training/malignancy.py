@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import torch
@@ -18,12 +19,12 @@ from breast_dce.inference.malignancy import lesion_logit
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.metrics.calibration import fit_temperature
 from breast_dce.metrics.ranking import rank
-from breast_dce.networks.device import network_dtype
 from breast_dce.networks.malignancy import CROP_INPUTS, CropClassifier, MalignancyCard
 from breast_dce.networks.model_folder import MALIGNANCY, seen_patients
 from breast_dce.networks.start import Start, find_start
-from breast_dce.training.lesions import LesionCrops, count_phases, find_lesion_rows, load_crops
-from breast_dce.training.loop import fit
+from breast_dce.training.labels import stratum
+from breast_dce.training.lesions import LesionCrops, LesionRows, count_phases, find_lesion_rows, load_all_crops
+from breast_dce.training.loop import Regimen, fit, mixed_precision
 from breast_dce.training.recipe import MalignancyRecipe
 from breast_dce.training.splits import deal_folds, given_parts
 
@@ -37,47 +38,52 @@ def train_malignancy(
     """
     parts = given_parts(rows)
     rows = [row for row in rows if parts.get(row.patient) != "test"]
-    phases = max([1, *map(count_phases, rows)])
+    phases = _phases(rows, on_progress)
     size_unit = "mm" if any(row.mm_per_px for row in rows) else "px"
     lesions = find_lesion_rows(rows, phases, size_unit)
     malignant = np.array([lesion.malignant for lesion in lesions], bool)
-    cancers, benign = int(malignant.sum()), int((~malignant).sum())
+    # A patient with a malignant exam among benign ones is dealt as malignant.
+    strata = {one.patient: (bool(one.malignant), stratum(one.rows[0])) for one in sorted(lesions, key=_is_malignant)}
+    cancers = sum(is_cancer for is_cancer, _ in strata.values())
+    benign = len(strata) - cancers
     if min(cancers, benign) < recipe.folds:
         raise InputError(
             f"There are {benign} benign and {cancers} malignant patients to train on, and each of the {recipe.folds} "
             "folds needs one of each. Add patients, or lower the setting folds."
         )
-    dealt = deal_folds({lesion.patient: (bool(lesion.malignant), lesion.site) for lesion in lesions}, recipe.folds)
+    dealt = deal_folds(strata, recipe.folds)
     folds = np.array([dealt[lesion.patient] for lesion in lesions])
     start = find_start(recipe.start, recipe.architecture)
-    on_progress(Progress("load", f"Reading {phases} phases of {len(lesions)} patients with a lesion", 0))
-    loaded = [load_crops(lesion, phases, size_unit) for lesion in lesions]
+    on_progress(Progress("load", f"Reading {phases} phases of {len(lesions)} lesions", 0))
+    loaded = load_all_crops(lesions, phases, size_unit)
 
     members, losses, temperatures, logits = nn.ModuleList(), [], [], np.zeros(len(lesions))
     for fold in range(recipe.folds):
 
         def report(step: Progress, fold: int = fold) -> None:
             message = f"Fold {fold + 1} of {recipe.folds}. {step.message}"
-            on_progress(replace(step, message=message, fraction=(fold + step.fraction) / recipe.folds))
+            fraction = (fold + step.fraction) / recipe.folds
+            on_progress(replace(step, message=message, fraction=fraction, curve=f"fold {fold + 1}"))
 
         held = folds == fold
-        cases = [(loaded[index], bool(malignant[index])) for index in np.flatnonzero(~held)]
-        member, curve = _fitted(recipe, start, cases, fold, device, checkpoints, report)
+        cases, watched = ([(loaded[i], bool(malignant[i])) for i in np.flatnonzero(part)] for part in (~held, held))
+        member, curve = _fitted(recipe, start, cases, watched, fold, device, checkpoints, report)
         members.append(member)
         losses.append(curve)
         logits[held] = [lesion_logit(member, loaded[i].crops, loaded[i].size, device) for i in np.flatnonzero(held)]
         temperatures.append(round(fit_temperature(logits[held], malignant[held]), 4))
 
     scores = {"roc_auc": logits, "roc_auc_of_size_alone": np.array([one.size for one in loaded])}
+    steps_s = [step_s for one in lesions if (step_s := one.rows[0].phase_step_s)]
     return members, MalignancyCard(
         task=MALIGNANCY,
         architecture=recipe.architecture,
         inputs=CROP_INPUTS,
-        trained_on=f"{len(lesions)} patients ({benign} benign, {cancers} malignant) of {recipe.trained_on}",
+        trained_on=f"{len(strata)} patients ({benign} benign, {cancers} malignant) of {recipe.trained_on}",
         credit=recipe.credit or None,
         licence=recipe.licence or None,
         recipe=recipe.settings(),
-        held_out={"patients": len(lesions)}
+        held_out={"patients": len(strata)}
         | {f"cross_validated_{name}": round(rank(values, malignant).roc_auc(), 3) for name, values in scores.items()},
         losses=losses,
         seen_patients=seen_patients(dealt, start.seen_patients),
@@ -85,13 +91,31 @@ def train_malignancy(
         phases=phases,
         size_unit=size_unit,
         temperatures=temperatures,
+        phase_step_s=round(median(steps_s), 1) if steps_s else None,
     )
+
+
+def _is_malignant(lesion: LesionRows) -> bool:
+    return bool(lesion.malignant)
+
+
+def _phases(rows: Sequence[SliceRow], on_progress: OnProgress) -> int:
+    """Exams differ in their number of phases. In a slice table, an image that other rows have is a gap."""
+    counts = [max(count_phases(row), 1) for row in rows] or [1]
+    if not (rows and rows[0].exam):
+        return max(counts)
+    if min(counts) < max(counts):
+        fewest = rows[counts.index(min(counts))].number
+        warning = f"The model takes the first {min(counts)} of up to {max(counts)} phases, as row {fewest} has no more."
+        on_progress(Progress("warning", warning, 0))
+    return min(counts)
 
 
 def _fitted(
     recipe: MalignancyRecipe,
     start: Start,
     cases: Sequence[tuple[LesionCrops, bool]],
+    watched: Sequence[tuple[LesionCrops, bool]],
     fold: int,
     device: torch.device,
     checkpoints: Path,
@@ -102,7 +126,6 @@ def _fitted(
     network: nn.Module = CropClassifier(recipe.architecture, recipe.stages, phases=cases[0][0].crops.shape[1])
     start.apply(network)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    mixed = network_dtype(device) == torch.bfloat16
 
     def next_loss() -> Tensor:
         # Drawn by patient, so that a large cancer's many slices count no more than a small lesion's few.
@@ -111,13 +134,19 @@ def _fitted(
         sizes = torch.tensor([one.size for one, _ in drawn], device=device)
         truth = torch.tensor([[float(malignant)] * 2 for _, malignant in drawn], device=device)
         crops = _augmented(crops, rng)
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+        with mixed_precision(device):
             logits = network(crops, sizes)
         return functional.binary_cross_entropy_with_logits(logits, 0.05 + 0.9 * truth)
 
+    def validate() -> float:
+        """ROC AUC on the middle slices of the fold's own patients, for the curve. It chooses nothing."""
+        logits = [lesion_logit(network, one.crops[len(one.crops) // 2][None], one.size, device) for one, _ in watched]
+        return rank(np.array(logits), np.array([malignant for _, malignant in watched])).roc_auc()
+
+    regimen = Regimen(validate=validate, keep_best=False)
     steps_per_epoch = math.ceil(sum(len(one.crops) for one, _ in cases) / recipe.slices_per_batch)
     checkpoint = checkpoints / f"fold-{fold}.safetensors"
-    return network, fit(network, next_loss, rng, recipe, steps_per_epoch, checkpoint, on_progress)
+    return network, fit(network, next_loss, rng, recipe, steps_per_epoch, checkpoint, on_progress, regimen)
 
 
 def _augmented(crops: Tensor, rng: np.random.Generator) -> Tensor:

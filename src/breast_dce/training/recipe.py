@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import tomllib
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,10 @@ _CARD_TEXTS = ("trained_on", "credit", "licence")
 
 @dataclass(frozen=True)
 class Recipe:
-    """What the training loop needs. ``start`` is "scratch", or for a ResNet a timm name or a folder."""
+    """What the training loop needs. ``start`` is "scratch", a detector, a timm name or a folder.
+
+    ``stratify`` names the table's columns that splits spread evenly, in place of site and malignancy.
+    """
 
     architecture: str
     start: str
@@ -30,6 +35,7 @@ class Recipe:
     trained_on: str
     credit: str
     licence: str
+    stratify: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:
         self._check_positive("epochs", "learning_rate")
@@ -37,7 +43,8 @@ class Recipe:
             self._check_range(name, 0, 2**32 - 1)
 
     def settings(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key not in _CARD_TEXTS}
+        left_out = (*_CARD_TEXTS, *(() if self.stratify else ("stratify",)))
+        return {key: value for key, value in asdict(self).items() if key not in left_out}
 
     def _check_positive(self, *names: str) -> None:
         for name in names:
@@ -96,19 +103,57 @@ def shipped_recipes() -> dict[str, dict[str, Any]]:
     return recipes
 
 
-def recipe_values(name: str, settings: Sequence[str] = ()) -> tuple[str, dict[str, Any]]:
-    """A shipped recipe's task and values, changed by settings of the form KEY=VALUE."""
+def matching_recipes(pattern: str) -> list[str]:
+    """The shipped recipes that a name, or a pattern such as RD*, stands for, in any letter case."""
     shipped = shipped_recipes()
-    if name not in shipped:
-        raise InputError(f"There is no recipe '{name}'. Choose one of: {', '.join(shipped)}.")
-    values = shipped[name]["settings"] | dict.fromkeys(_CARD_TEXTS, "")
+    if names := [name for name in shipped if fnmatchcase(name.casefold(), pattern.strip().casefold())]:
+        return names
+    near = sorted(shipped, key=lambda name: -SequenceMatcher(None, name.casefold(), pattern.casefold()).ratio())
+    alike = [name for name in shipped if pattern.casefold() in name.casefold()] or near
+    raise InputError(
+        f"There is no recipe '{pattern}'. Nearest are: {', '.join(alike[:3])}. 'breast-dce recipes' lists them all."
+    )
+
+
+def is_recipe_file(name: str) -> bool:
+    return name.lower().endswith(".toml")
+
+
+def recipe_values(name: str, settings: Sequence[str] = ()) -> tuple[str, dict[str, Any]]:
+    """The task and values of a shipped recipe or a user's file, changed by settings of the form KEY=VALUE."""
+    if is_recipe_file(name):
+        name, own = _read_recipe_file(Path(name))
+        settings = [*own, *settings]
+    name, *others = matching_recipes(name)
+    if others:
+        raise InputError(f"That pattern fits {1 + len(others)} recipes. Name one, or use 'breast-dce compare'.")
+    recipe = shipped_recipes()[name]
+    values = dict.fromkeys((*_CARD_TEXTS, "stratify"), "") | recipe["settings"]
     for setting in settings:
         key, equals, text = (part.strip() for part in setting.partition("="))
-        if not equals or key not in values:
+        if not equals or (key := key.lower()) not in values:
             raise InputError(f"'{setting}' is not a setting. Write KEY=VALUE with one of: {', '.join(sorted(values))}.")
         try:
             values[key] = _TRUTHS[text.lower()] if isinstance(values[key], bool) else type(values[key])(text)
         except (ValueError, KeyError) as error:
             kind = "true or false" if isinstance(values[key], bool) else f"a number like its default, {values[key]}"
             raise InputError(f"{key} cannot be '{text}'. Give {kind}.") from error
-    return shipped[name]["task"], values
+    return recipe["task"], values
+
+
+def _read_recipe_file(path: Path) -> tuple[str, list[str]]:
+    """The shipped recipe that it changes, and its settings. A changed copy of a shipped file names only its task."""
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"The recipe {path} cannot be read ({error}). Give a TOML file, saved as UTF-8.") from error
+    own = content.get("settings", {})
+    if isinstance(own, dict) and content.keys() <= {"base", "task", "description", "settings"}:
+        alike = {
+            name: sum(recipe["settings"].get(key) == value for key, value in own.items())
+            for name, recipe in shipped_recipes().items()
+            if recipe["task"] == content.get("task") and recipe["settings"].keys() <= own.keys()
+        }
+        if base := content.get("base") or max(alike, key=alike.__getitem__, default=None):
+            return str(base), [f"{key}={value}" for key, value in own.items()]
+    raise InputError(f'Begin {path} with a line such as base = "malignancy", and put all its changes under [settings].')

@@ -38,8 +38,8 @@ def find_candidates(heat: Heat, slices: Sequence[LabelledSlice]) -> Candidates:
     rng = np.random.default_rng(0)
     parts = []
     for labelled in slices:
-        phases, box = _off_centre(labelled, rng)
-        parts.append(Candidates.of_slice(*heat_peaks(heat(detector_input(torch.from_numpy(phases))[None])[0]), box))
+        phases, boxes = _off_centre(labelled, rng)
+        parts.append(Candidates.of_slice(*heat_peaks(heat(detector_input(torch.from_numpy(phases))[None])[0]), boxes))
     return Candidates.joined(parts)
 
 
@@ -67,8 +67,8 @@ def brightest_spot(inputs: Tensor) -> Array:
     return smooth.reshape(len(smooth), -1, CELL_PX, smooth.shape[2] // CELL_PX, CELL_PX).mean(axis=(2, 4))
 
 
-def _off_centre(labelled: LabelledSlice, rng: np.random.Generator) -> tuple[Array, Array | None]:
-    """A window that holds the middle of the box."""
+def _off_centre(labelled: LabelledSlice, rng: np.random.Generator) -> tuple[Array, Array]:
+    """A window that holds the middle of the largest box, and the boxes that reach into it."""
     size_xy = np.array(labelled.phases.shape[:0:-1])
     window = (size_xy * _WINDOW_SHARE / CELL_PX).round().astype(int) * CELL_PX
     low, high = np.zeros(2), size_xy - window
@@ -77,4 +77,5 @@ def _off_centre(labelled: LabelledSlice, rng: np.random.Generator) -> tuple[Arra
         low, high = np.clip(middle - window, 0, high), np.clip(middle, 0, high)
     x, y = rng.uniform(low, high).round().astype(int)
     phases = labelled.phases[:, y : y + window[1], x : x + window[0]]
-    return phases, None if labelled.box is None else labelled.box - (x, y, x, y)
+    boxes = labelled.boxes - (x, y, x, y)
+    return phases, boxes[((boxes[:, 2:] > 0) & (boxes[:, :2] < window)).all(axis=1)]

@@ -37,7 +37,7 @@ def evaluate_model(
     job = ScoringJob(table, chosen_device, on_progress, seen, frozenset(card.seen_patients))
     with staged(output) as stage:
         evaluation = task_named(card.task).evaluate(folder, job)
-        warnings = job.warnings + evaluation.warnings
+        warnings = list(dict.fromkeys(job.warnings + evaluation.warnings))
         info = model_info(folder, card, card.task)
         metrics = {
             "format_version": 1,
@@ -51,6 +51,8 @@ def evaluate_model(
             "seen_patients_scored": job.seen_scored,
             "warnings": warnings,
             **evaluation.metrics,
+            "figure_names": evaluation.figure_names(),
+            "chief_figures": list(evaluation.chief or evaluation.metrics["intervals"]),
         }
         (stage / METRICS).write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n", encoding="utf-8")
         with csv_writer(stage / PREDICTIONS, evaluation.predictions[0]) as write:

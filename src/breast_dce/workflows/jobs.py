@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -13,10 +13,11 @@ import torch
 
 from breast_dce import __version__
 from breast_dce.core.errors import InputError
-from breast_dce.core.events import OnProgress
+from breast_dce.core.events import OnProgress, Progress
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.networks.model_folder import patient_digest
+from breast_dce.training.labels import STRATUM
 
 Row = TypeVar("Row", SliceRow, ExamRow)
 Seen = Literal["refuse", "skip", "score"]
@@ -27,6 +28,16 @@ class Job:
     table: Path
     device: torch.device
     on_progress: OnProgress
+    warnings: list[str] = field(default_factory=list, kw_only=True)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+            self.on_progress(Progress("warning", warning, 0))
+
+    def usable(self, rows: list[Row]) -> list[Row]:
+        """A table's rows, as this job should have them."""
+        return rows
 
 
 @dataclass
@@ -36,11 +47,22 @@ class TrainingJob(Job):
     kept: Path
     settings: dict[str, Any]
 
+    def usable(self, rows: list[Row]) -> list[Row]:
+        if not (wish := self.settings.get("stratify")):
+            return rows
+        names = ["_".join(name.lower().split()) for name in wish.split(",")]
+        if unknown := [name for name in names if name not in rows[0].columns]:
+            raise InputError(
+                f"There is no column '{unknown[0]}' to stratify by. There are: {', '.join(rows[0].columns)}."
+            )
+        strata = ("\0".join(row.columns[name].casefold() for name in names) for row in rows)
+        return [replace(row, columns=row.columns | {STRATUM: one}) for row, one in zip(rows, strata, strict=True)]
+
     def checkpoints(self, rows: Sequence[Row]) -> Path:
         """A folder that changes with whatever makes this another run, such as a patient who moved to the test."""
         digest = hashlib.sha256(json.dumps([__version__, self.settings]).encode())
         for row in rows:
-            digest.update(json.dumps([row.columns, file_stamps(row)]).encode())
+            digest.update(json.dumps([row.columns, getattr(row, "boxes_px", ()), file_stamps(row)]).encode())
         return self.kept / digest.hexdigest()[:16]
 
 
@@ -51,7 +73,9 @@ class ScoringJob(Job):
     seen: Seen
     seen_digests: frozenset[str]
     seen_scored: int = 0
-    warnings: list[str] = field(default_factory=list)
+
+    def usable(self, rows: list[Row]) -> list[Row]:
+        return self.unseen(rows)
 
     def unseen(self, rows: list[Row]) -> list[Row]:
         """The rows to score."""
@@ -62,10 +86,10 @@ class ScoringJob(Job):
         fact = f"The model was trained or tuned on {len(known)} of the table's {len(patients)} patients"
         if self.seen == "score":
             self.seen_scored = len(known)
-            self.warnings.append(f"{fact}, going by their ids. If so, these figures are not its accuracy.")
+            self.warn(f"{fact}, going by their ids. If so, these figures are not its accuracy.")
             return rows
         if self.seen == "skip" and known != patients:
-            self.warnings.append(f"{fact}. They are left out.")
+            self.warn(f"{fact}. They are left out.")
             return [row for row in rows if row.patient not in known]
         first = next(row.number for row in rows if row.patient in known)
         advice = "Give a table of other patients" if known == patients else "Leave them out with --seen skip"

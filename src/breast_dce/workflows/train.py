@@ -11,7 +11,9 @@ from breast_dce.core.events import OnProgress
 from breast_dce.io.staging import is_empty, staged, stages_of
 from breast_dce.networks.device import choose_device
 from breast_dce.networks.model_folder import Card, save_model
+from breast_dce.training.processes import join_processes, process_index, wait_for_all
 from breast_dce.training.recipe import Recipe, recipe_values
+from breast_dce.workflows.curves import Curves
 from breast_dce.workflows.jobs import TrainingJob
 from breast_dce.workflows.tasks import Task, task_named
 
@@ -37,15 +39,22 @@ def train_model(
     A run that was stopped goes on from its last epoch, if the recipe, the table and the images are still the same.
     """
     task, recipe = load_recipe(recipe_name, settings, table.name)
-    chosen_device = choose_device(device)
+    chosen_device = join_processes(choose_device(device))
     output = output.resolve()
     if output.exists() and not (output.is_dir() and is_empty(output)):
         raise InputError(f"{output} exists already. Choose a new folder for the model, or delete this one first.")
+    kept = (output if output.exists() else output.parent) / f".{output.name}.checkpoints"
+    if process_index():
+        _, card = task.train(recipe, TrainingJob(table, chosen_device, lambda _: None, kept, recipe.settings()))
+        wait_for_all()
+        return card
+    curves = Curves(on_progress)
     # Made before training, so that an hour of it cannot end at a folder that may not be written.
     with staged(output) as stage:
-        kept = stage.with_name(f".{output.name}.checkpoints")
-        network, card = task.train(recipe, TrainingJob(table, chosen_device, on_progress, kept, recipe.settings()))
+        network, card = task.train(recipe, TrainingJob(table, chosen_device, curves, kept, recipe.settings()))
+        wait_for_all()
         save_model(network, card, stage)
+        curves.write(stage, output.name, card.held_out)
     for leftover in (kept, *stages_of(output)):
         shutil.rmtree(leftover, ignore_errors=True)
     return card

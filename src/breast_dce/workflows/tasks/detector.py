@@ -6,24 +6,26 @@ from pathlib import Path
 
 from torch import nn
 
-from breast_dce.io.slice_table import read_slice_table
 from breast_dce.networks.model_folder import Card, load_model
 from breast_dce.reports.evaluation import Evaluation
 from breast_dce.training.detector import train_detector
 from breast_dce.training.recipe import DetectorRecipe
 from breast_dce.training.slices import REQUIRED_COLUMNS
+from breast_dce.workflows.cohort_slices import is_exam_table, slice_rows
 from breast_dce.workflows.jobs import ScoringJob, TrainingJob
 from breast_dce.workflows.tasks.detector_scores import evaluate_detector
+from breast_dce.workflows.tasks.exam_scores import evaluate_on_exams
 
 RECIPE = DetectorRecipe
 
 
 def train(recipe: DetectorRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
-    rows = read_slice_table(job.table, REQUIRED_COLUMNS)
+    rows = slice_rows(job, REQUIRED_COLUMNS, as_scanned=True)
     return train_detector(recipe, rows, job.device, job.checkpoints(rows), job.on_progress)
 
 
 def evaluate(model: Path, job: ScoringJob) -> Evaluation:
     loaded = load_model(model)
-    rows = job.unseen(read_slice_table(job.table, REQUIRED_COLUMNS))
-    return evaluate_detector(loaded, rows, job.device, job.on_progress)
+    if is_exam_table(job.table):
+        return evaluate_on_exams(model, loaded.info.kind, job)
+    return evaluate_detector(loaded, slice_rows(job, REQUIRED_COLUMNS), job.device, job.on_progress)

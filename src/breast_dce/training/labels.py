@@ -1,0 +1,61 @@
+"""The label columns that both kinds of table share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from breast_dce.io.cohort import ExamRow
+from breast_dce.io.slice_table import SliceRow
+
+PARTS = ("train", "validation", "test")
+_PART_ALIASES = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
+_MALIGNANT = dict.fromkeys(("benign", "0", "0.0", "false", "no"), False) | dict.fromkeys(
+    ("malignant", "1", "1.0", "true", "yes"), True
+)
+STRATUM = "Stratum"
+"""The column that a training job adds for the setting ``stratify``. Users' headings are in lower case."""
+AnyRow = SliceRow | ExamRow
+
+
+def malignant(row: AnyRow) -> bool | None:
+    """None without a valid label."""
+    return _MALIGNANT.get(row.columns.get("malignancy", "").lower())
+
+
+def given_part(row: AnyRow) -> str:
+    cell = row.columns.get("split", "").lower()
+    return _PART_ALIASES.get(cell, cell)
+
+
+def stratum(row: AnyRow) -> str:
+    """Splits and folds spread each stratum evenly: the user's columns, or else site and malignancy."""
+    return row.columns.get(STRATUM, f"{row.columns.get('site', '')}\0{malignant(row)}")
+
+
+def label_faults(rows: Sequence[AnyRow]) -> list[tuple[int, str]]:
+    """Each fault of the column ``malignancy``, with its row's number."""
+    faults = []
+    labels: dict[tuple[str, str], bool] = {}
+    for row in rows:
+        cell, label = row.columns.get("malignancy", ""), malignant(row)
+        lesion = (row.patient, row.id if isinstance(row, ExamRow) else row.exam)
+        if cell and label is None:
+            faults.append((row.number, f"malignancy is '{cell}', and must be benign or malignant (or 0 or 1)"))
+        elif label is not None and labels.setdefault(lesion, label) != label:
+            faults.append((row.number, "its malignancy differs from that of an earlier row of its patient"))
+    return faults
+
+
+def split_faults(rows: Sequence[AnyRow]) -> list[tuple[int, str]]:
+    """Each fault of the column ``split``, unless that is empty."""
+    faults = []
+    parts: dict[str, str] = {}
+    for row in rows if any(map(given_part, rows)) else ():
+        if (part := given_part(row)) not in PARTS:
+            faults.append((row.number, f"it has the split '{row.columns['split']}'; write one of: {', '.join(PARTS)}"))
+        elif (first := parts.setdefault(row.patient.casefold(), part)) != part:
+            fault = (
+                f"it is in '{part}', but an earlier row of its patient is in '{first}'; keep each patient in one part"
+            )
+            faults.append((row.number, fault))
+    return faults

@@ -1,0 +1,200 @@
+"""Scoring a detector on whole exams, within the analysis that a user would run with it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from breast_dce.core.events import Progress
+from breast_dce.inference.heatmaps import load_detectors
+from breast_dce.io.cohort import ExamRow
+from breast_dce.io.lesion_mask import read_lesions
+from breast_dce.metrics.detection import Candidates
+from breast_dce.metrics.groups import grouped, size_groups
+from breast_dce.metrics.intervals import known, merged, with_intervals
+from breast_dce.metrics.pixels import pixel_figures, pixel_ranking
+from breast_dce.metrics.ranking import CPM_FALSE_RATES
+from breast_dce.networks.model_folder import STARTERS, read_common_card
+from breast_dce.reports.evaluation import GALLERY_TILES, Evaluation, Tile
+from breast_dce.reports.evaluation_plots import froc_lines_plot, precision_lines_plot, roc_lines_plot
+from breast_dce.workflows.cache import cached
+from breast_dce.workflows.cohort_slices import exam_rows
+from breast_dce.workflows.jobs import ScoringJob
+from breast_dce.workflows.prepare import analyse_row
+from breast_dce.workflows.tasks.exam_search import Search, read_picture, read_search, write_search
+
+_NAMES = {
+    "lesion_cpm": "CPM per 3D lesion",
+    "lesion_average_precision": "Average precision per 3D lesion",
+    "lesion_sensitivity": "Lesions marked",
+    "false_marks_per_exam": "False marks an exam",
+    "dice": "Dice of the marked lesions",
+    "cpm": "CPM per slice box, the study's way",
+    "average_precision": "Average precision per slice box",
+    "roc_auc": "ROC AUC per slice candidate",
+}
+_NOTE = (
+    "They draw whole patients. Figures per 3D lesion are those of the whole analysis, with {others}. A candidate is "
+    "right if its centre lies within 2 mm of a lesion's box, and further ones there are ignored. CPM is the mean "
+    "sensitivity at 1/8 to 8 false candidates an exam. Figures per slice and per pixel are those of this model alone."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Exam:
+    """``counted`` picks the lesions that the figures are about."""
+
+    row: ExamRow
+    folder: Path
+    search: Search
+    counted: tuple[int, ...]
+
+
+def evaluate_on_exams(model: Path, kind: str, job: ScoringJob) -> Evaluation:
+    """``kind`` names the model's heatmap. An exam without a mask gets candidates, but counts in no figure."""
+    detectors = load_detectors([model], job.device)
+    others = [info.name for info in detectors.models if info.kind != kind]
+    # The starters that stand beside the model have seen patients too.
+    job.seen_digests = job.seen_digests.union(*(read_common_card(n).seen_patients for n in others if n in STARTERS))
+    rows = exam_rows(job)
+
+    def search(row: ExamRow, folder: Path) -> None:
+        analysis = analyse_row(row, job.device, detectors)
+        lesions = read_lesions(row.lesions, analysis.exam.grid) if row.lesions else []
+        write_search(analysis, lesions, kind, detectors.threshold, folder)
+
+    made_by = f"search {kind} {detectors.threshold} {[info.sha256 for info in detectors.models]}"
+    everyone = []
+    for row, folder in zip(rows, cached(rows, made_by, search, job), strict=True):
+        found = read_search(folder)
+        everyone.append(_Exam(row, folder, found, tuple(range(len(found.hits)))))
+    exams = [one for one in everyone if one.row.lesions]
+    if unknown := len(everyone) - len(exams):
+        job.warn(f"Exams without a mask in 'lesions' get candidates, but count in no figure: {unknown}.")
+
+    job.on_progress(Progress("report", "Drawing intervals and pictures", 1))
+    lesions = [(one, index) for one in exams for index in one.counted]
+    rankings = {"3D lesions": _joined(exams).ranking(), "slice boxes": _joined_slices(exams).ranking()}
+    sites = grouped(exams, lambda one: one.row.columns.get("site", ""))
+    sizes = size_groups(lesions, lambda pair: pair[0].search.sizes_mm[pair[1]], "mm")
+    metrics = {
+        "threshold": round(detectors.threshold, 4),
+        **merged(_figures(exams), with_intervals(_study_figures, _by_patient(exams))),
+        "froc": {"false_candidates": CPM_FALSE_RATES}
+        | {
+            key: [known(ranking.sensitivity_at(rate * len(exams))) for rate in CPM_FALSE_RATES]
+            for key, ranking in zip(("lesion_sensitivity", "sensitivity"), rankings.values(), strict=True)
+        },
+        "by_site": {site or "no site": _figures(some) for site, some in sorted(sites.items()) if any(sites)},
+        "by_size": {name: _figures(_narrowed(some)) for name, some in sizes},
+    }
+    plots = []
+    if lesions:
+        pixels = pixel_ranking([one.search.pixels for one in exams])
+        plots = [
+            froc_lines_plot({name: (one, len(exams)) for name, one in rankings.items()}, "False candidates an exam"),
+            precision_lines_plot(rankings | {"pixels": pixels}),
+            roc_lines_plot({"slice candidates": _joined_slices(exams).scored_ranking(), "pixels": pixels}),
+        ]
+    return Evaluation(
+        metrics,
+        _predictions(everyone),
+        plots,
+        _galleries(exams),
+        [],
+        title="Lesion detector",
+        counts=("patients", "exams", "lesions"),
+        chief=("lesion_cpm", "lesion_sensitivity", "false_marks_per_exam", "dice"),
+        names=_NAMES,
+        note=_NOTE.format(others=" and ".join(others)),
+        gallery_note="Pictures show the early subtraction, one for a patient, by its row in the table.",
+    )
+
+
+def _by_patient(exams: Sequence[_Exam]) -> list[list[_Exam]]:
+    return [own for _, own in sorted(grouped(exams, lambda one: one.row.patient).items())]
+
+
+def _narrowed(lesions: Sequence[tuple[_Exam, int]]) -> list[_Exam]:
+    by_exam = grouped(lesions, lambda pair: pair[0])
+    return [replace(exam, counted=tuple(index for _, index in own)) for exam, own in by_exam.items()]
+
+
+def _joined(exams: Sequence[_Exam]) -> Candidates:
+    parts = ((one.search.candidates, list(one.counted)) for one in exams)
+    return Candidates.joined([replace(own, found=own.found[counted]) for own, counted in parts])
+
+
+def _joined_slices(exams: Sequence[_Exam]) -> Candidates:
+    return Candidates.joined([Candidates(one.search.slice_found, one.search.slice_false, 1) for one in exams])
+
+
+def _figures(exams: Sequence[_Exam]) -> dict[str, Any]:
+    patients = _by_patient(exams)
+    counts = {"patients": len(patients), "exams": len(exams), "lesions": sum(len(one.counted) for one in exams)}
+    return counts | with_intervals(_lesion_figures, patients)
+
+
+def _lesion_figures(patients: Sequence[list[_Exam]]) -> dict[str, float]:
+    exams = [one for own in patients for one in own]
+    ranking = _joined(exams).ranking()
+    return {
+        "lesion_cpm": ranking.cpm(len(exams)),
+        "lesion_average_precision": ranking.average_precision(),
+        "lesion_sensitivity": _mean(one.search.lesion_marked[index] for one in exams for index in one.counted),
+        "false_marks_per_exam": _mean(len(one.search.false_marks) for one in exams),
+        "dice": _mean(one.search.dice[index] for one in exams for index in one.counted),
+    }
+
+
+def _study_figures(patients: Sequence[list[_Exam]]) -> dict[str, float]:
+    exams = [one for own in patients for one in own]
+    candidates = _joined_slices(exams)
+    ranking = candidates.ranking()
+    return {
+        "cpm": ranking.cpm(len(exams)),
+        "average_precision": ranking.average_precision(),
+        "roc_auc": candidates.scored_ranking().roc_auc(),
+    } | pixel_figures([one.search.pixels for one in exams])
+
+
+def _mean(values: Iterable[float]) -> float:
+    numbers = [value for value in values if not math.isnan(value)]
+    return float(np.mean(numbers)) if numbers else math.nan
+
+
+def _predictions(exams: Sequence[_Exam]) -> list[list[str]]:
+    rows = [["patient", "exam", "x_lps_mm", "y_lps_mm", "z_lps_mm", "score", "marked", "lesions"]]
+    for one in exams:
+        search = one.search
+        for index in np.argsort(-search.scores, kind="stable"):
+            center = (f"{value:.1f}" for value in search.centers_lps_mm[index])
+            marked = "yes" if search.marked[index] else "no"
+            hit = " ".join(map(str, 1 + np.flatnonzero(search.hits[:, index]))) or ("0" if one.row.lesions else "")
+            rows.append([one.row.patient, one.row.id, *center, f"{search.scores[index]:.6f}", marked, hit])
+    return rows
+
+
+def _galleries(exams: Sequence[_Exam]) -> dict[str, list[Tile]]:
+    lesions = [(one.search.candidates.found[index], one, index) for one in exams for index in one.counted]
+    lesions.sort(key=lambda case: -case[0])
+    false = [(one.search.scores[index], one, int(index)) for one in exams for index in one.search.false_marks]
+    marked, missed = ([case for case in lesions if case[1].search.lesion_marked[case[2]] == on] for on in (True, False))
+    return {
+        "Lesions marked, the surest first": _tiles(marked, "lesion"),
+        "Lesions missed, the faintest first": _tiles(missed[::-1], "lesion"),
+        "False marks, the surest first": _tiles(sorted(false, key=lambda case: -case[0]), "mark"),
+    }
+
+
+def _tiles(cases: Sequence[tuple[float, _Exam, int]], name: str) -> list[Tile]:
+    tiles = []
+    for (score, exam, index), *_ in list(grouped(cases, lambda case: case[1].row.patient).values())[:GALLERY_TILES]:
+        image, box = read_picture(exam.folder, name, index)
+        tiles.append(Tile(image, exam.row.number, score, [box]))
+    return tiles
