@@ -17,7 +17,7 @@ with contained():
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """``image`` is 8-bit (3, y, x), and may lie on disk. ``boxes`` has rows of x0, y0, x1, y1 as shares of its sides."""
+    """``image`` is 8-bit (3, y, x). ``boxes`` has rows of x0, y0, x1, y1 as shares of its sides."""
 
     image: Array
     boxes: Array

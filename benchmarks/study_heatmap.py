@@ -1,0 +1,68 @@
+"""Our heatmaps against the published sliding window: python benchmarks/study_heatmap.py EXAM [EVERY_NTH_SLICE]
+
+Both search one exam on the CPU in this process, at the same precision. The sliding window is RD20's: a ResNet-34 at
+224 pixels. Its weights are random, which does not change its time, and its heatmap is not used. Registration and masks
+are not timed.
+"""
+
+import json
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from breast_dce.core.orientation import Reorientation
+from breast_dce.imaging.anatomy import find_anatomy
+from breast_dce.imaging.otsu import otsu_mask
+from breast_dce.inference.heatmaps import detect, load_detectors
+from breast_dce.inference.study_detectors import SliceSearch
+from breast_dce.inference.study_slices import Field, Windows, check_exam, exam_slices
+from breast_dce.io.load import load_exam
+from breast_dce.networks.device import network_dtype
+from breast_dce.networks.patch_resnet import PatchResNet
+from breast_dce.workflows.train import load_recipe
+
+CPU = torch.device("cpu")
+
+
+def seconds(work):
+    """On the clock, and of the processor."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    work()
+    return {"wall_s": time.perf_counter() - wall, "cpu_s": time.process_time() - cpu}
+
+
+def main(path, every):
+    exam = load_exam([path])
+    exam = exam.reoriented(Reorientation.to_standard(exam.grid))
+    check_exam(exam, 1, "RD20")
+    recipe = load_recipe("RD20")[1]
+    slices = list(exam_slices(exam, otsu_mask(exam.pre.array), recipe.time_points))
+    field = Field(slices[0].width_mm, own=True)
+    windows = [int(Windows.sliding(one, field).in_breast(one.tissue).sum()) for one in slices]
+    network = PatchResNet(recipe.architecture, recipe.classes).eval().to(memory_format=torch.channels_last)
+    search = SliceSearch(network, field, recipe.input_px, CPU)
+    ours = partial(detect, exam, find_anatomy(exam).breast, load_detectors([], CPU))
+
+    # Each runs once untimed, since kernels are compiled on first use.
+    ours()
+    search(slices[len(slices) // 2])
+    dense, timed = seconds(ours), slice(every // 2, None, every)
+    sliding = seconds(lambda: [search(one) for one in slices[timed]])
+    sliding = {name: value * sum(windows) / sum(windows[timed]) for name, value in sliding.items()}
+    figures = {
+        "method": f"{sum(windows[timed])} of {sum(windows)} windows were timed (one slice in {every}), and their time "
+        "is scaled by that count. Ours is all of detect: the dense ResNet in two planes, and the YOLO.",
+        "threads": torch.get_num_threads(),
+        "precision": str(network_dtype(CPU)),
+        "ours": {name: round(value, 2) for name, value in dense.items()},
+        "sliding_window": {name: round(value, 1) for name, value in sliding.items()},
+        "times_faster": {name: round(sliding[name] / dense[name], 1) for name in dense},
+    }
+    print(json.dumps(figures, indent=2))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 1)

@@ -1,0 +1,29 @@
+"""Which windows and boxes the lesion study counts as right."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from breast_dce.core.grid import Array
+
+
+def shows_lesion(inside_px: Array, window_px: int, lesion_px: int) -> Array:
+    """Whether more than half of a window is the lesion, or more than half of the lesion lies in the window."""
+    return 2 * inside_px > min(window_px, lesion_px)
+
+
+def right_boxes(found: Array, true: Array) -> Array:
+    """Whether each box, the surest first, overlaps a lesion's by more than half their union. A lesion is found once.
+
+    Both have rows that start with x0, y0, x1, y1.
+    """
+    shared = (np.minimum(found[:, None, 2:4], true[:, 2:4]) - np.maximum(found[:, None, :2], true[:, :2])).clip(0)
+    shared = shared.prod(axis=2)
+    found_px, true_px = ((boxes[:, 2:4] - boxes[:, :2]).prod(axis=1) for boxes in (found, true))
+    overlaps = shared / (found_px[:, None] + true_px - shared)
+    right = np.zeros(len(found), bool)
+    for index, overlap in enumerate(overlaps):
+        if overlap.max(initial=0) > 0.5:
+            right[index] = True
+            overlaps[:, overlap.argmax()] = 0
+    return right

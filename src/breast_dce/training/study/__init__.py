@@ -1,0 +1,1 @@
+"""The published recipes of the lesion study (Perschy 2023)."""
