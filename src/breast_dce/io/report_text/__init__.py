@@ -1,0 +1,1 @@
+"""Labels from the English text of radiology and pathology reports."""
