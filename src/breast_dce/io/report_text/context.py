@@ -21,7 +21,7 @@ _STILL_TODAY = re.compile(
 )
 _PAST = re.compile(
     rf"\b(?:{_EARLIER}|previously|formerly|originally|initially|history|ago|had been|it showed|elsewhere"
-    r"|that (?:time|study|exam|report)|referred|follow-? ?up (?:of|for)(?= (?:an? )?bi)"
+    r"|that (?:time|study|exam|report)|referred|(?:follow-? ?up|biopsy|since)(?: of| for)?(?= (?:an? |the )?bi-? ?rads)"
     rf"|{_OTHER}|(?:(?:in|de)creased|changed|(?:up|down)(?:grad\w+)?) from|\(was|(?<=\()was)\b|{_DATE}"
 )
 _PAST_AFTER = re.compile(

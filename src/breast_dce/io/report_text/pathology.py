@@ -41,6 +41,8 @@ _HEDGE_AFTER = re.compile(
     r"\b(?:cannot|can't|not|excluded|ruled out|versus|vs|favou?red|suspected|possib\w+|considered|absent|none|unlikely"
     r"|(?:is|are|was|were) negative|pending)\b|\?"
 )
+_LATER_DENIAL = re.compile(r"\b(?:not|absent|none|never|unconfirmed|(?:is|are) negative)\b")
+_OTHER_SUBJECT = re.compile(r"invasion|calcification|necrosis|margin|nodes?\b|receptor")
 _BARE_HEDGE = re.compile(
     r"(?:(?:is|are) )?(?:possib\w+|probabl[ey]|suspected|favou?red|unlikely|(?:not "
     r"|cannot be )?(?:excluded|ruled out))\W*$"
@@ -156,10 +158,12 @@ def _judged(term: re.Match[str], before: str, after: str) -> Mention:
     # In "DCIS and carcinoma are not seen" the verdict comes at the end of the list.
     rest = DIAGNOSIS.sub("", after)
     verdict = rest[cast(re.Match[str], _IN_A_LIST.match(rest)).end() :]
-    if _NO_AFTER.match(verdict) and not re.search(r"invasion|calcification|tumou?r", rest.removesuffix(verdict)):
-        plural = verdict.startswith(("are ", "were ")) and mention.value != "benign"
-        if plural or not DIAGNOSIS.search(after):
-            return replace(mention, doubt=NEGATED if plural else "may be negated", aside=plural)
+    denial = _LATER_DENIAL.search(_SCOPE_END.split(after.replace(" - ", " "))[0])
+    if denial and mention.value != "benign" and not _OTHER_SUBJECT.search(after[: denial.end() + 25]):
+        listed = bool(_NO_AFTER.match(verdict)) and "," not in after[: denial.start()]
+        return replace(mention, doubt=NEGATED if listed else "may be negated", aside=listed)
+    if mention.value == "benign" and _NO_AFTER.match(verdict) and not DIAGNOSIS.search(after):
+        return replace(mention, doubt="may be negated")
     if _HEDGE.search(before.split(";")[-1]) or _HEDGE_AFTER.search(next_) or _BARE_HEDGE.match(verdict):
         return replace(mention, doubt=HEDGED)
     if re.search(r"\b(?:no|negative for|absent|not (?:seen|identified))[a-z ]{0,12}: ", before) and kind != "benign":

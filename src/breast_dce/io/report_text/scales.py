@@ -70,7 +70,7 @@ DESCRIPTIONS = {
 }
 """The words that follow a category, and the categories that they fit."""
 BIRADS = Scale(
-    topic=rf"{BIRADS_NAME}(?![a-z])|category(?=[: ]+[0-6])",
+    topic=rf"{BIRADS_NAME}(?![a-z])|(?<!rads )category(?=[: ]+[0-6])",
     values={name: f"(?:{digits}){_NO_MEASURE}" for name, digits in (_PARTS | _NUMBERS).items()},
     whole_values={},
     legend="D?EFG(?:HA?B?C?|ABC)IJ?",
