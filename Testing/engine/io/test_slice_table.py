@@ -22,6 +22,14 @@ def test_a_row_gives_its_box_its_16_bit_pixels_and_its_other_columns(tmp_path, r
     assert (row.number, row.columns["scanner"]) == (2, "A")
 
 
+def test_rows_that_differ_only_in_their_box_are_one_slice_with_two_lesions(tmp_path, rows):
+    second = rows[0] | {"x0": 1, "y0": 2, "x1": 70, "y1": 60}
+    (row,) = read_slice_table(write_table(tmp_path / "t.csv", [rows[0], second]))
+    assert (len(row.boxes_px), row.box_px) == (2, (1, 2, 70, 60))
+    with pytest.raises(InputError, match="only the box may differ"):
+        read_slice_table(write_table(tmp_path / "t.csv", [rows[0], second | {"pre": rows[1]["pre"]}]))
+
+
 def test_a_row_without_a_box_has_no_lesion(tmp_path, rows):
     rows[0] |= dict.fromkeys(("x0", "y0", "x1", "y1"), "")
     assert read_slice_table(write_table(tmp_path / "t.csv", rows))[0].box_px is None

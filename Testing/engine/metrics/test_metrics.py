@@ -12,7 +12,8 @@ from breast_dce.metrics.classification import Case, classification_figures
 from breast_dce.metrics.detection import Candidates, detection_figures
 from breast_dce.metrics.groups import size_groups
 from breast_dce.metrics.intervals import with_intervals
-from breast_dce.metrics.ranking import rank
+from breast_dce.metrics.pixels import count_pixels, pixel_figures
+from breast_dce.metrics.ranking import CPM_FALSE_RATES, rank
 
 
 def drawn(digits, count=200):
@@ -78,6 +79,7 @@ def test_a_detectors_figures_are_those_of_trying_every_threshold(digits):
     ) == pytest.approx(
         {
             "average_precision": theirs.average_precision_score(truth, scores) * hits.size / found.size,
+            "roc_auc": theirs.roc_auc_score(np.arange(408) < 48, np.append(found, false)),
             "cpm": cpm(12),
             "cpm_per_slice": cpm(60),
             "sensitivity": np.mean(found >= 0.5),
@@ -88,7 +90,38 @@ def test_a_detectors_figures_are_those_of_trying_every_threshold(digits):
 
 def test_a_detector_without_candidates_scores_zero():
     nothing = Candidates.of_slice(np.empty((0, 2)), np.empty(0), np.array([0, 0, 9, 9]))
-    assert set(detection_figures([nothing], 0.5).values()) == {0}
+    figures = detection_figures([nothing], 0.5)
+    assert math.isnan(figures.pop("roc_auc")) and set(figures.values()) == {0}
+
+
+def test_each_lesion_on_a_slice_is_found_by_itself():
+    points, boxes = (
+        np.array([[5, 5], [6, 6], [25, 5], [15, 5]]),
+        np.array([[0, 0, 9, 9], [20, 0, 29, 9], [0, 20, 9, 29]]),
+    )
+    candidates = Candidates.of_slice(points, np.array([0.9, 0.8, 0.3, 0.5]), boxes)
+    assert (candidates.found.tolist(), candidates.false.tolist()) == ([0.9, 0.3, 0], [0.5])
+
+
+def test_the_froc_curve_is_monais():
+    from monai.metrics import compute_froc_curve_data, compute_froc_score
+
+    rng = np.random.default_rng(0)
+    found, false = rng.beta(3, 1, 60) * (rng.random(60) < 0.9), rng.beta(1, 2, 400)
+    ranking = Candidates(found, false, 1).ranking()
+    rates, shares = compute_froc_curve_data(false, found, len(found), 40)
+    ours = {(count / 40, share) for count, share in zip(ranking.false, ranking.sensitivity, strict=True)}
+    assert ours == {*zip(rates, shares, strict=True)}
+    # Where a rate is met exactly, MONAI takes one end of the curve's step, and we take its top.
+    assert ranking.cpm(40) == pytest.approx(compute_froc_score(rates, shares, CPM_FALSE_RATES), abs=0.02)
+
+
+@pytest.mark.parametrize("digits", [1, 3, 6])
+def test_the_figures_per_pixel_are_scikit_learns(digits):
+    heat, lesion = drawn(digits, 4000)
+    counts = [count_pixels(*part) for part in zip(heat.reshape(4, 25, 40), lesion.reshape(4, 25, 40), strict=True)]
+    expected = [theirs.average_precision_score(lesion, heat), theirs.roc_auc_score(lesion, heat)]
+    assert list(pixel_figures(counts).values()) == pytest.approx(expected, abs=1e-3 if digits > 3 else 1e-9)
 
 
 def test_the_temperature_is_that_of_a_logistic_regression_and_stays_finite_on_a_perfect_fold():

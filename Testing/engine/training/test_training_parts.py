@@ -17,7 +17,7 @@ from slice_tables import make_rows, write_table
 
 
 def row(patient, index=0, **columns):
-    return SliceRow(2, str(patient), str(index), {}, 1, (0, 0, 5, 5), columns)
+    return SliceRow(2, str(patient), str(index), {}, 1, ((0, 0, 5, 5),), columns)
 
 
 def square_lesion(rise=1.0, patient="a"):
@@ -37,7 +37,7 @@ def test_patients_are_split_7_1_2_in_each_site_whatever_the_order_of_rows():
 def test_the_tables_own_split_is_kept_unless_it_divides_a_patient():
     rows = [row("a", split="Train"), row("b", split="val"), row("c", split="test")]
     assert split_patients(rows) == {"a": "train", "b": "validation", "c": "test"}
-    with pytest.raises(InputError, match="Keep each patient in one part"):
+    with pytest.raises(InputError, match="keep each patient in one part"):
         split_patients([*rows, row("a", 1, split="test")])
 
 
@@ -94,7 +94,7 @@ def test_a_recipe_takes_settings(name):
 @pytest.mark.parametrize(
     ("name", "setting", "cause"),
     [
-        ("resnet", "epochs=1", "resnet-detector, yolo-detector"),
+        ("resnet", "epochs=1", "Nearest are: resnet-detector"),
         ("resnet-detector", "epoch=1", "is not a setting"),
         ("resnet-detector", "epochs=many", "cannot be 'many'"),
         ("resnet-detector", "epochs=0", "above 0"),

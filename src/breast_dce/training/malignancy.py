@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
+from breast_dce.core.grid import Array
 from breast_dce.inference.malignancy import lesion_logit
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.metrics.calibration import fit_temperature
@@ -38,33 +39,21 @@ def train_malignancy(
     """
     parts = given_parts(rows)
     rows = [row for row in rows if parts.get(row.patient) != "test"]
-    phases = _phases(rows, on_progress)
+    phases = usable_phases(rows, on_progress)
     size_unit = "mm" if any(row.mm_per_px for row in rows) else "px"
     lesions = find_lesion_rows(rows, phases, size_unit)
     malignant = np.array([lesion.malignant for lesion in lesions], bool)
-    # A patient with a malignant exam among benign ones is dealt as malignant.
-    strata = {one.patient: (bool(one.malignant), stratum(one.rows[0])) for one in sorted(lesions, key=_is_malignant)}
-    cancers = sum(is_cancer for is_cancer, _ in strata.values())
-    benign = len(strata) - cancers
-    if min(cancers, benign) < recipe.folds:
-        raise InputError(
-            f"There are {benign} benign and {cancers} malignant patients to train on, and each of the {recipe.folds} "
-            "folds needs one of each. Add patients, or lower the setting folds."
-        )
-    dealt = deal_folds(strata, recipe.folds)
-    folds = np.array([dealt[lesion.patient] for lesion in lesions])
+    folds = lesion_folds(lesions, recipe.folds)
+    patients = {lesion.patient for lesion in lesions}
+    cancers = len({lesion.patient for lesion in lesions if lesion.malignant})
+    benign = len(patients) - cancers
     start = find_start(recipe.start, recipe.architecture)
     on_progress(Progress("load", f"Reading {phases} phases of {len(lesions)} lesions", 0))
     loaded = load_all_crops(lesions, phases, size_unit)
 
     members, losses, temperatures, logits = nn.ModuleList(), [], [], np.zeros(len(lesions))
     for fold in range(recipe.folds):
-
-        def report(step: Progress, fold: int = fold) -> None:
-            message = f"Fold {fold + 1} of {recipe.folds}. {step.message}"
-            fraction = (fold + step.fraction) / recipe.folds
-            on_progress(replace(step, message=message, fraction=fraction, curve=f"fold {fold + 1}"))
-
+        report = fold_progress(on_progress, fold, recipe.folds)
         held = folds == fold
         cases, watched = ([(loaded[i], bool(malignant[i])) for i in np.flatnonzero(part)] for part in (~held, held))
         member, curve = _fitted(recipe, start, cases, watched, fold, device, checkpoints, report)
@@ -79,14 +68,14 @@ def train_malignancy(
         task=MALIGNANCY,
         architecture=recipe.architecture,
         inputs=CROP_INPUTS,
-        trained_on=f"{len(strata)} patients ({benign} benign, {cancers} malignant) of {recipe.trained_on}",
+        trained_on=f"{len(patients)} patients ({benign} benign, {cancers} malignant) of {recipe.trained_on}",
         credit=recipe.credit or None,
         licence=recipe.licence or None,
         recipe=recipe.settings(),
-        held_out={"patients": len(strata)}
+        held_out={"patients": len(patients)}
         | {f"cross_validated_{name}": round(rank(values, malignant).roc_auc(), 3) for name, values in scores.items()},
         losses=losses,
-        seen_patients=seen_patients(dealt, start.seen_patients),
+        seen_patients=seen_patients(patients, start.seen_patients),
         stages=recipe.stages,
         phases=phases,
         size_unit=size_unit,
@@ -95,11 +84,31 @@ def train_malignancy(
     )
 
 
-def _is_malignant(lesion: LesionRows) -> bool:
-    return bool(lesion.malignant)
+def lesion_folds(lesions: Sequence[LesionRows], folds: int) -> Array:
+    """Each lesion's fold, which is its patient's."""
+    # A patient with a malignant exam among benign ones is dealt as malignant.
+    benign_first = sorted(lesions, key=lambda one: bool(one.malignant))
+    strata = {one.patient: (bool(one.malignant), stratum(one.rows[0])) for one in benign_first}
+    cancers = sum(is_cancer for is_cancer, _ in strata.values())
+    benign = len(strata) - cancers
+    if min(cancers, benign) < folds:
+        raise InputError(
+            f"There are {benign} benign and {cancers} malignant patients to train on, and each of the {folds} "
+            "folds needs one of each. Add patients, or lower the setting folds."
+        )
+    dealt = deal_folds(strata, folds)
+    return np.array([dealt[lesion.patient] for lesion in lesions])
 
 
-def _phases(rows: Sequence[SliceRow], on_progress: OnProgress) -> int:
+def fold_progress(on_progress: OnProgress, fold: int, folds: int) -> OnProgress:
+    def report(step: Progress) -> None:
+        message, fraction = f"Fold {fold + 1} of {folds}. {step.message}", (fold + step.fraction) / folds
+        on_progress(replace(step, message=message, fraction=fraction, curve=f"fold {fold + 1}"))
+
+    return report
+
+
+def usable_phases(rows: Sequence[SliceRow], on_progress: OnProgress) -> int:
     """Exams differ in their number of phases. In a slice table, an image that other rows have is a gap."""
     counts = [max(count_phases(row), 1) for row in rows] or [1]
     if not (rows and rows[0].exam):

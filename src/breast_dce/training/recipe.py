@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +90,7 @@ class MalignancyRecipe(Recipe):
         self._check_range("slices_per_batch", 2, 4096)
 
 
+@cache
 def shipped_recipes() -> dict[str, dict[str, Any]]:
     """By name, each recipe's ``task``, ``description`` and ``settings``.
 

@@ -29,8 +29,8 @@ from breast_dce.training.slices import LabelledSlice, each_slice
 
 _NOTE = (
     "They draw whole patients. The threshold is {threshold}. A candidate is a local maximum of the heat. It is right "
-    "if it lies in a box of its slice, and further ones in that box are ignored. CPM is the mean share of boxes found at "
-    "1/8 to 8 false candidates. Only the table's slices were searched, so these are not false marks a whole exam."
+    "if it lies in a box of its slice, and further ones in that box are ignored. CPM is the mean share of boxes found "
+    "at 1/8 to 8 false candidates. Only the table's slices were searched, and each counts by itself."
 )
 _NO_BOXES = "No row has a box (x0, y0, x1, y1), so every candidate counts as false and most figures are unknown."
 
