@@ -6,19 +6,17 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from analyses import phantom_analysis
 from breast_dce.cli.main import main
 from breast_dce.core.exam import DceExam
-from breast_dce.core.grid import Volume, bounding_box
+from breast_dce.core.grid import bounding_box
 from breast_dce.core.review import BreastReview, LesionReview, Review
 from breast_dce.io.cohort import read_cohort
 from breast_dce.io.load import load_exam
-from breast_dce.io.nifti import read_volume, write_volume
-from breast_dce.io.result_folder.review import write_review
-from breast_dce.io.result_folder.writing import result_writer
+from breast_dce.io.nifti import read_volume
 from breast_dce.io.slice_table import read_slice_table
 from exams import write_phases
 from real_data import truth, unpacked
+from results import write_result
 from studies import clean, flat, numbered, study, tag
 
 BOXES = "Patient ID,Start Row,End Row,Start Column,End Column,Start Slice,End Slice\n"
@@ -145,25 +143,6 @@ def test_breastdm_becomes_a_slice_table_with_each_patient_in_one_split(tmp_path,
     assert (rows[0].box_px, list(rows[0].images)) == ((10, 4, 16, 9), ["pre", "post2", "sub2"])
 
 
-def write_result(folder, review=None, keep=None):
-    analysis = phantom_analysis(pixel_mm=5.0)
-    analysis = replace(analysis, motion=(None,) * 3)
-    masks = analysis.masks
-    with result_writer(folder, masks.grid, lambda _: None) as writer:
-        for index, phase in enumerate(analysis.exam.phases):
-            writer.phase(index, phase.array)
-        for name in ("body", "breast-otsu", "thorax-otsu"):
-            writer.volume(name, masks.body * np.uint8(name == "body"))
-        writer.heatmaps(analysis.heatmaps)
-        writer.proposal(masks)
-        writer.record(analysis)
-        writer.working_copies(())
-    if review:
-        write_review(folder / "review.json", review)
-    if keep is not None:
-        write_volume(folder / "lesions.nii.gz", Volume(masks.lesions * np.isin(masks.lesions, keep), masks.grid))
-
-
 def test_only_what_a_reader_has_settled_becomes_a_label(tmp_path, imported):
     out, rejected = tmp_path / "out", LesionReview("rejected")
     cancer = LesionReview("accepted", birads="4C", pathology="invasive carcinoma")
@@ -179,16 +158,23 @@ def test_only_what_a_reader_has_settled_becomes_a_label(tmp_path, imported):
 
     rows, printed = imported("results", out)
     shutil.rmtree(out)
+    graded = rows.pop("graded")
+    assert graded.lesions is None and [graded.columns[f"bpe{end}"] for end in ("", "_right", "_left")] == [
+        "mild",
+        "",
+        "mild",
+    ]
     labels = {key: np.unique(read_volume(row.lesions).array).tolist() for key, row in rows.items()}
     assert labels == {"clear": [0], "judged": [0, 1, 3], "other editor": [0, 2]}
     judged = rows["judged"]
     stated = [judged.columns[name] for name in ("patient", "site", "malignancy", "birads", "bpe", "density")]
     assert stated == ["007", "Oslo", "malignant", "4C", "marked", "b"]
+    assert [judged.columns[name] for name in ("bpe_right", "bpe_left", "density_right")] == ["mild", "marked", "b"]
     assert rows["clear"].columns["malignancy"] == ""
     exam = load_exam([judged.exam], judged.selection)
     assert [phase.time_s for phase in exam.phases] == [None, 0, 120, 240]
     assert exam.grid.matches(read_volume(judged.lesions).grid)
-    for reason in ("half: lesion 2, 3 is neither", "graded: no reader", "unread: no reader"):
+    for reason in ("half: lesion 2, 3 is neither", "graded: Grades only, since no reader", "unread: no reader"):
         assert reason in printed
 
 

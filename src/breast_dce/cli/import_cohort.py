@@ -28,7 +28,7 @@ def import_(
     source
         What the folder holds.
     path
-        Its top folder.
+        Its top folder. For results, that may be a campaign's readers/NAME, or a consensus.
     output
         The new CSV table. Masks that have to be made go into a folder beside it.
     dry_run

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from breast_dce.core.masks import Side
+from breast_dce.core.masks import SIDE_LABELS, Side
 
 Status = Literal["unreviewed", "accepted", "rejected"]
 BreastMask = Literal["anatomical", "otsu"]
@@ -25,6 +26,11 @@ BREAST_TERMS: dict[str, tuple[str, ...]] = {
     "birads": _BIRADS,
     "bpe": ("minimal", "mild", "moderate", "marked"),
     "density": ("a", "b", "c", "d"),
+}
+_RISING = {
+    "status": ("unreviewed", "rejected", "accepted"),
+    # Category 0 still needs work-up, so it outranks a benign one.
+    "birads": ("1", "2", "3", "0", "4", "4A", "4B", "4C", "5", "6"),
 }
 
 
@@ -85,6 +91,34 @@ class Review:
     @property
     def rejected_lesions(self) -> list[int]:
         return sorted(lesion_id for lesion_id, lesion in self.lesions.items() if lesion.status == "rejected")
+
+    @property
+    def is_graded(self) -> bool:
+        return any(breast.bpe or breast.density for breast in self.breasts.values())
+
+    def as_cells(self, lesion_ids: Collection[int] | None) -> dict[str, str | None]:
+        """The labels of an exam table. ``lesion_ids`` are those that stand, and None while that is not settled."""
+        ids = self.lesions.keys() - self.rejected_lesions if lesion_ids is None else lesion_ids
+        lesions, breasts = [self.lesion(lesion_id) for lesion_id in ids], list(self.breasts.values())
+        pathology = {lesion.pathology for lesion in lesions}
+        malignant = any("carcinoma" in (finding or "") for finding in pathology)
+        benign = lesion_ids is not None and pathology == {"benign"}
+        # A lesion that nobody has judged may be graver than those that were.
+        rated = lesion_ids is not None or highest("birads", breasts)
+        cells = {
+            "malignancy": "malignant" if malignant else "benign" if benign else None,
+            "birads": highest("birads", [*breasts, *lesions]) if rated else None,
+        }
+        for name in ("bpe", "density"):
+            cells[name] = highest(name, breasts)
+            cells |= {f"{name}_{side}": getattr(self.breast(side), name) for side in SIDE_LABELS}
+        return cells
+
+
+def highest(name: str, entries: Iterable[object]) -> str | None:
+    """The gravest term that the reviews of some lesions or breasts give for a field."""
+    order = (LESION_TERMS | BREAST_TERMS | _RISING)[name]
+    return max(filter(None, (getattr(entry, name) for entry in entries)), key=order.index, default=None)
 
 
 def _check_terms(entry: object, terms: dict[str, tuple[str, ...]]) -> None:

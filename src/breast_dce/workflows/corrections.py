@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -11,20 +13,13 @@ from numpy.typing import ArrayLike
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array, Box
 from breast_dce.core.masks import SIDE_LABELS, Side
-from breast_dce.core.review import LESION_TERMS, BreastMask, LesionReview, Review
+from breast_dce.core.review import LESION_TERMS, BreastMask, LesionReview, Review, highest
 from breast_dce.io.result_folder.edits import MAX_LESIONS
-from breast_dce.measure.regions import as_triple
+from breast_dce.measure.regions import Region, as_triple
 from breast_dce.measure.reshape import Thresholder, grow_lesion, split_off, voxel_at
 from breast_dce.measure.review import side_of_each_column
 from breast_dce.workflows.history import Patch
 from breast_dce.workflows.session import Session
-
-_RISING = {
-    "status": ("unreviewed", "rejected", "accepted"),
-    # Category 0 still needs work-up, so it outranks a benign one.
-    "birads": (None, "1", "2", "3", "0", "4", "4A", "4B", "4C", "5", "6"),
-    "pathology": (None, *LESION_TERMS["pathology"]),
-}
 
 
 def assess_lesion(session: Session, lesion_id: int, **terms: Any) -> None:
@@ -118,12 +113,31 @@ def merge(session: Session, lesion_id: int, other_id: int) -> None:
     if {session.lesions[i].side for i in (lesion_id, other_id) if i in session.lesions} >= SIDE_LABELS.keys():
         raise InputError(f"Lesions {lesion_id} and {other_id} are in different breasts, and cannot be merged.")
     terms = {name: getattr(own, name) or getattr(other, name) for name in LESION_TERMS}
-    for name, order in _RISING.items():
-        terms[name] = max(getattr(own, name), getattr(other, name), key=order.index)
+    terms |= {name: highest(name, (own, other)) for name in ("status", "birads", "pathology")}
     terms["note"] = "; ".join(dict.fromkeys(filter(None, (own.note, other.note))))
     review = _with_lesion(_with_lesion(session.review, other_id, **asdict(LesionReview())), lesion_id, **terms)
     region = session.regions[other_id]
     session.edit(_relabelled(session, region.box, region.mask, lesion_id), review=review)
+
+
+def take_outlines(session: Session, outlines: Sequence[Region]) -> list[int]:
+    """Make lesions of outlines from another program, largest first, and return their ids.
+
+    Each replaces the lesion that it overlaps most, and keeps its id and assessment. The others lose the shared voxels.
+    """
+    next_id, before = new_lesion_id(session), session.masks["lesions"]
+    ids: list[int] = []
+    for outline in outlines:
+        under = Counter(before[outline.box][outline.mask].tolist())
+        ids.append(next((i for i, _ in under.most_common() if i and i not in ids), max([next_id - 1, *ids]) + 1))
+    labels = np.where(np.isin(before, ids), np.uint16(0), before)
+    for lesion_id, outline in zip(ids, outlines, strict=True):
+        labels[outline.box][outline.mask] = lesion_id
+    review = session.review
+    for lesion_id in ids:
+        review = _with_lesion(review, lesion_id, status="accepted")
+    session.edit(session.patch("lesions", tuple(slice(0, size) for size in labels.shape), labels), review=review)
+    return ids
 
 
 class Threshold:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +19,10 @@ from breast_dce.core.result import Analysis
 from breast_dce.core.review import Review
 from breast_dce.io.result_folder import layout
 from breast_dce.io.result_folder.edits import MAX_LESIONS, check_sides
+from breast_dce.io.result_folder.predictions import read_predictions
 from breast_dce.io.result_folder.reading import read_as_edited, read_automatic_mask
-from breast_dce.io.result_folder.saving import save_edits, save_findings
+from breast_dce.io.result_folder.saving import save_findings, stage_edits
+from breast_dce.io.staging import settle, staged
 from breast_dce.measure.findings import measure_findings
 from breast_dce.measure.lesion import measure_lesion
 from breast_dce.measure.location import Locator, body_surfaces
@@ -36,11 +39,13 @@ class Session:
 
     ``masks`` holds "breast", "otsu", "fgt" and, where they were looked for, "lesions" with the rejected ones. Change
     these through ``edit`` alone. ``revisions`` counts the changes to each mask, to "nipples" and to "review".
+    A ``blind`` folder has no proposal, and its reader must see no score or estimate. ``lean`` is as in ``read_lean``.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, lean: bool = False) -> None:
         self.folder = folder
-        self.stored, self._native_grid = read_as_edited(folder)
+        self.stored, self.native_grid = read_as_edited(folder, lean=lean)
+        self.blind = bool(layout.read_record(folder).get("blind"))
         stored = self.stored.masks
         self.grid = stored.grid
         self.masks = {"breast": stored.breast, "otsu": (self.stored.otsu == OTSU_BREAST).view(np.uint8)}
@@ -87,6 +92,9 @@ class Session:
     def is_saved(self) -> bool:
         return self.revisions == self._saved
 
+    def measure(self) -> tuple[Findings, dict[int, Lesion]]:
+        return self.findings, self.lesions
+
     def edited_masks(self) -> Masks:
         """Before the reader's decisions are followed."""
         masks, body = self.masks, self.stored.masks.body
@@ -99,6 +107,26 @@ class Session:
             (phase.array, raw if motion and motion.applied else None)
             for phase, raw, motion in zip(chosen.exam.posts, chosen.raw_posts, chosen.motion, strict=True)
         ]
+
+    def pending_lesions(self) -> list[int]:
+        """The proposals that stand as they were, without a decision."""
+        undecided = {i: region for i, region in self.regions.items() if self.review.lesion(i).status == "unreviewed"}
+        if not (undecided and self.stored.heatmaps):
+            return []
+        proposed = lesion_regions(read_automatic_mask(self.folder, "lesions"), self.grid)
+        return [
+            i
+            for i, region in undecided.items()
+            if i in proposed and proposed[i].box == region.box and np.array_equal(proposed[i].mask, region.mask)
+        ]
+
+    def take_predictions(self) -> bool:
+        """Read them again, after another process has asked the models. False if they are the same."""
+        if (predictions := read_predictions(self.folder)) == self.stored.predictions:
+            return False
+        self.stored, self._phases = (replace(one, predictions=predictions) for one in (self.stored, self._phases))
+        self._forget_figures()
+        return True
 
     def patch(self, mask: str, box: Box, labels: Array) -> tuple[Patch, ...]:
         """What it takes for ``masks[mask][box]`` to become ``labels``."""
@@ -148,11 +176,21 @@ class Session:
     def save_edits(self) -> None:
         """Quick, since nothing is measured."""
         if not self.is_saved:
-            changed = self.revisions - self._saved
-            masks = {name: array for name, array in self.masks.items() if name in changed}
-            nipples = self.nipples_lps_mm if "nipples" in changed else None
-            save_edits(self.folder, self._native_grid, masks, nipples, self.review)
+            with self._changing() as stage:
+                self._stage_edits(stage, self.revisions - self._saved)
             self._saved = self.revisions.copy()
+
+    def _changing(self) -> AbstractContextManager[Path]:
+        settle(self.folder)
+        return staged(self.folder)
+
+    def _stage_edits(self, stage: Path, names: Collection[str]) -> None:
+        masks = {name: array for name, array in self.masks.items() if name in names}
+        stage_edits(stage, self.native_grid, masks, self.nipples_lps_mm if "nipples" in names else None, self.review)
+
+    def _forget_figures(self) -> None:
+        for name in _DERIVED:
+            vars(self).pop(name, None)
 
     def _check_count(self, patches: tuple[Patch, ...]) -> None:
         """A folder with more lesions would not open again."""
@@ -184,8 +222,7 @@ class Session:
             self._phases = with_chosen_phases(replace(self.stored, review=step.review))
         cached = vars(self)
         if step.patches or step.nipples_lps_mm != back.nipples_lps_mm or _basis(step.review) != _basis(back.review):
-            for name in _DERIVED:
-                cached.pop(name, None)
+            self._forget_figures()
         for name in cached.keys() & {"analysis", "findings"}:
             cached[name] = replace(cached[name], review=step.review)
         return back

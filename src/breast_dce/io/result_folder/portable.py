@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 import shutil
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array, Volume
 from breast_dce.core.orientation import Reorientation
 from breast_dce.io.nifti import read_volume, write_volume
 from breast_dce.io.result_folder import layout
+from breast_dce.io.result_folder.borrowed import borrowing_record, is_borrowed
 from breast_dce.io.staging import staged
 
 _SMALL_FILES = (
@@ -30,15 +32,38 @@ def small_files(folder: Path) -> dict[str, bytes]:
     return {name: (folder / name).read_bytes() for name in _SMALL_FILES if (folder / name).is_file()}
 
 
+def write_files(folder: Path, files: dict[str, bytes]) -> None:
+    """Any name that ``small_files`` could not have given is passed over, since a scene may be anybody's."""
+    (folder / layout.AUTOMATIC).mkdir(parents=True)
+    for name in files.keys() & _SMALL_FILES:
+        (folder / name).write_bytes(files[name])
+
+
+def unedited(files: dict[str, bytes]) -> dict[str, bytes]:
+    """The small files as the analysis wrote them."""
+    edits = {file for name in layout.EDITS for file in layout.edit_names(name)}
+    proposals = {name: files.get(f"{layout.AUTOMATIC}/{name}") for name in edits}
+    return {name: content for name, content in (files | proposals).items() if content is not None}
+
+
+def without_proposal(record: dict[str, Any], files: dict[str, bytes]) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """A record and small files without anything that a model said. Warnings go too, as some count candidates."""
+    emptied: dict[str, Any] = {key: [] for key in ("heatmaps", "models", "yolo_boxes", "warnings")}
+    told = ("heatmap-", "lesions.", f"{layout.AUTOMATIC}/lesions.", layout.PREDICTIONS)
+    return record | emptied, {name: content for name, content in files.items() if not name.startswith(told)}
+
+
 def working_copy(folder: Path, parent: Path) -> Path:
     """A copy that can be edited. The same result gives the same copy, with the edits made there before."""
     files = small_files(folder)
     copy = parent / f"copy-{_digest(files)}"
     if not copy.exists():
         with staged(copy) as stage:
-            (stage / layout.AUTOMATIC).mkdir()
-            for name in {*files, *layout.own_files(folder)}:
+            write_files(stage, files)
+            for name in layout.own_files(folder) - files.keys():
                 shutil.copyfile(folder / name, stage / name)
+            if is_borrowed(folder):
+                layout.write_json(stage / layout.RECORD, borrowing_record(folder, copy))
     return copy
 
 
@@ -51,9 +76,7 @@ def scene_folder(first: Path, files: dict[str, bytes], parent: Path) -> Path:
 def rebuild(folder: Path, files: dict[str, bytes], images: dict[str, Array]) -> None:
     """Make a new result folder. ``images`` maps "phase-0", "raw-1" and so on to arrays in standard order."""
     with staged(folder) as stage:
-        (stage / layout.AUTOMATIC).mkdir()
-        for name in files.keys() & _SMALL_FILES:
-            (stage / name).write_bytes(files[name])
+        write_files(stage, files)
         grid = read_volume(stage / "body.nii.gz").grid
         turn = Reorientation.to_standard(grid).inverse()
         for name, array in images.items():

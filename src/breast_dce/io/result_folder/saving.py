@@ -14,7 +14,7 @@ from breast_dce.io.result_folder import layout
 from breast_dce.io.result_folder.edits import edited_files
 from breast_dce.io.result_folder.review import write_review
 from breast_dce.io.result_folder.writing import write_result
-from breast_dce.io.staging import remove_on_commit, settle, staged
+from breast_dce.io.staging import remove_on_commit, staged
 
 _OUTDATED_REPORT = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>Report out of date</title>
@@ -23,8 +23,8 @@ or run <code>breast-dce measure</code> on this folder.</p></html>
 """
 
 
-def save_edits(
-    folder: Path,
+def stage_edits(
+    stage: Path,
     native_grid: Grid,
     masks: dict[str, Array],
     nipples_lps_mm: dict[Side, tuple[float, float, float]] | None,
@@ -34,28 +34,28 @@ def save_edits(
 
     The figures and the report that went with the old ones go, so that nobody reads them beside the new.
     """
-    settle(folder)
     turn = Reorientation.to_standard(native_grid).inverse()
-    with staged(folder) as stage:
-        obsolete = [layout.RESULT, layout.KINETICS]
-        for name, array in masks.items():
-            saved, *other_formats = layout.edit_names(name)
-            write_volume(stage / saved, Volume(turn.array(array), native_grid))
-            obsolete += other_formats
-        if nipples_lps_mm is not None:
-            layout.write_json(stage / layout.NIPPLES, {side: list(point) for side, point in nipples_lps_mm.items()})
-        if review == Review():
-            obsolete.append(layout.REVIEW)
-        else:
-            write_review(stage / layout.REVIEW, review)
-        (stage / layout.REPORT).write_text(_OUTDATED_REPORT, encoding="utf-8")
-        remove_on_commit(stage, obsolete)
+    obsolete = [layout.RESULT, layout.KINETICS]
+    for name, array in masks.items():
+        saved, *other_formats = layout.edit_names(name)
+        write_volume(stage / saved, Volume(turn.array(array), native_grid))
+        obsolete += other_formats
+    if nipples_lps_mm is not None:
+        layout.write_json(stage / layout.NIPPLES, {side: list(point) for side, point in nipples_lps_mm.items()})
+    if review == Review():
+        obsolete.append(layout.REVIEW)
+    else:
+        write_review(stage / layout.REVIEW, review)
+    (stage / layout.REPORT).write_text(_OUTDATED_REPORT, encoding="utf-8")
+    remove_on_commit(stage, obsolete)
 
 
 def save_findings(folder: Path, findings: Findings) -> None:
+    """The report is marked as out of date."""
     edited = edited_files(folder)
     with staged(folder) as stage:
         write_result(stage / layout.RESULT, findings, edited, {})
+        (stage / layout.REPORT).write_text(_OUTDATED_REPORT, encoding="utf-8")
 
 
 def report_is_current(folder: Path) -> bool:

@@ -46,7 +46,7 @@ def local_workers(environments: Sequence[dict[str, str]]) -> Iterator[Workers]:
 def cluster_workers(address: str, most: int | None) -> Iterator[Workers]:
     """The workers of a running scheduler, which may come and go. Nothing here listens on a port."""
     if find_spec("distributed") is None:
-        raise InputError("--scheduler needs Dask. Run \"pip install 'breast-dce[cluster]'\".")
+        raise InputError("--scheduler needs Dask. Run 'pip install distributed'.")
     from distributed import Client, KilledWorker
 
     # Dask logs tracebacks for a lost connection, which is reported here in one line.

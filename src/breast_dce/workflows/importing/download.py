@@ -47,7 +47,7 @@ def choose_exams(collection: str, patients: Sequence[str], first: int | None) ->
     if first is not None and first < 1:
         raise InputError(f"--first is {first}. Give 1 or more, or leave it out.")
     if find_spec("idc_index") is None:
-        raise InputError("Downloading needs the IDC client. Run \"pip install 'breast-dce[download]'\".")
+        raise InputError("Downloading needs the IDC client. Run 'pip install idc-index'.")
     from idc_index import IDCClient
 
     logging.getLogger("idc_index").setLevel(logging.WARNING)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from breast_dce.core.errors import InputError
+from breast_dce.io.result_folder.borrowed import path_from
 from breast_dce.io.staging import staged
 from breast_dce.io.table import csv_writer, listed, table_lines
 
@@ -64,7 +64,7 @@ def write_cohort(entries: Iterable[Entry], output: Path | None) -> Inventory:
                 (stage / cell.name).parent.mkdir(exist_ok=True)
                 cell.write(stage / cell.name)
                 cell = files / cell.name
-            return _from(output.parent, cell.resolve()) if isinstance(cell, Path) else cell
+            return path_from(output.parent, cell.resolve()) if isinstance(cell, Path) else cell
 
         inventory = _take_stock(entries, lambda row: rows.append({name: text(cell) for name, cell in row.items()}))
         headings = list({name: None for row in rows for name, cell in row.items() if cell not in (None, "")})
@@ -113,8 +113,3 @@ def _take_stock(entries: Iterable[Entry], keep: Callable[[dict[str, object]], No
     if not inventory.rows:
         raise InputError(listed("Nothing that was found can be imported:", inventory.left_out))
     return inventory
-
-
-def _from(folder: Path, path: Path) -> str:
-    """No relative path leads to another Windows drive."""
-    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()

@@ -1,0 +1,101 @@
+"""``breast-dce campaign`` and ``agreement``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from breast_dce.cli.analyze import Output
+from breast_dce.cli.terminal import say, table
+
+_FIGURES = {
+    "dice": "Dice",
+    "mean_surface_mm": "mean surface distance, mm",
+    "hausdorff_95_mm": "95% surface distance, mm",
+    "kappa_any_lesion": "kappa, any lesion",
+    "kappa_birads": "weighted kappa, BI-RADS",
+    "kappa_bpe": "weighted kappa, BPE",
+    "kappa_density": "weighted kappa, density",
+}
+
+
+def campaign(
+    results: Path,
+    /,
+    *,
+    output: Output,
+    blind: Annotated[bool, Parameter(negative="")] = False,
+    grades_only: Annotated[bool, Parameter(negative="")] = False,
+) -> None:
+    """Set up a campaign, in which readers work through a batch's results in 3D Slicer.
+
+    Parameters
+    ----------
+    results
+        The folder that 'batch' wrote.
+    output
+        The campaign's new folder, on the same disk. All readers must be able to write to it.
+    blind
+        Hide the proposal, pathology and the other readers.
+    grades_only
+        Readers grade BPE and density, and need not judge lesions.
+    """
+    from breast_dce.cli.console import progress_shown
+    from breast_dce.workflows.campaign.folder import create_campaign
+
+    with progress_shown() as on_progress:
+        made = create_campaign(results, output, blind=blind, grades_only=grades_only, on_progress=on_progress)
+    say(f"{len(made.exams)} exam(s). Readers open {made.folder} in the review module's Campaign tab.")
+
+
+def agreement(campaign: Path, /, *, output: Output) -> None:
+    """Report how well a campaign's readers agree, list their disagreements, and build the consensus.
+
+    Parameters
+    ----------
+    campaign
+        The campaign's folder.
+    output
+        Gets the tables and the consensus. Type decisions into its disagreements.csv, and run this again.
+    """
+    from breast_dce.cli.console import progress_shown
+    from breast_dce.io.table import listed
+    from breast_dce.workflows.campaign.agreement import compare_readers
+    from breast_dce.workflows.campaign.disputes import DISAGREEMENTS
+    from breast_dce.workflows.campaign.folder import CONSENSUS
+
+    with progress_shown() as on_progress:
+        summary = compare_readers(campaign, output, on_progress)
+    readers = [(name, *map(str, figures.values())) for name, figures in summary["readers"].items()]
+    lines = table([("reader", "reviewed", "without lesion", "skipped", "not reviewed", "minutes"), *readers])
+    for pair in summary["pairs"]:
+        lines += ["", *_pair_lines(pair)]
+    if summary["warnings"]:
+        lines += ["", listed("Warnings:", summary["warnings"])]
+    exams, counts = summary["exams"], ", ".join(f"{n} {status}" for status, n in summary["disagreements"].items())
+    if exams["compared"]:
+        lines += ["", f"Disagreements: {counts or 'none'}. Settle them in {output / DISAGREEMENTS}"]
+        settled = exams["with_settled_lesions"]
+        lines.append(f"Consensus of {exams['compared']} exam(s), {settled} with settled lesions: {output / CONSENSUS}")
+    else:
+        lines += ["", "No exam has been reviewed by two readers yet, so there is no consensus."]
+    say("\n".join(lines))
+
+
+def _pair_lines(pair: dict[str, Any]) -> list[str]:
+    first, second = pair["readers"]
+    rows = [
+        (
+            f"  {title}",
+            "unknown" if pair[name]["value"] is None else f"{pair[name]['value']:.2f}",
+            f"n={pair[name]['n']}",
+        )
+        for name, title in _FIGURES.items()
+    ]
+    return [
+        f"{first} and {second}, {pair['exams']} exam(s). Lesions marked by both: {pair['lesions_of_both']}, "
+        f"by {first} only: {pair['only_first']}, by {second} only: {pair['only_second']}.",
+        *table(rows),
+    ]

@@ -1,0 +1,60 @@
+"""``disagreements.csv``: what readers differ on, and the decisions that somebody has typed into it."""
+
+from __future__ import annotations
+
+import hashlib
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from breast_dce.io.table import csv_writer, read_table, table_lines
+
+DISAGREEMENTS = "disagreements.csv"
+_HEADINGS = ("id", "subject", "said", "status", "decision", "choices", "key")
+_OR = " | "
+
+
+class Disputes:
+    """A decision goes by its ``key``, which changes with what the readers said and survives a spreadsheet."""
+
+    def __init__(self, table: Path) -> None:
+        self.rows: list[dict[str, str]] = []
+        required = ("key", "subject")
+        filled = table.is_file() and len(table_lines(table, (*required, "decision", "choices"))) > 1
+        self._earlier = dict(read_table(table, required, _checked)) if filled else {}
+
+    def decide(self, exam_id: str, subject: str, said: str, choices: Sequence[str], majority: bool) -> str | None:
+        """List a disagreement, and give the choice that was decided on, if any."""
+        key = "k" + hashlib.sha256(repr((exam_id, subject, said)).encode()).hexdigest()[:12]
+        earlier = self._earlier.pop(key, {})
+        decision = _among(earlier.get("decision", ""), choices)
+        status = "settled" if decision else "majority" if majority else "open"
+        cells = exam_id, subject, said, status, decision or "", _OR.join(choices), key
+        self.rows.append(earlier | dict(zip(_HEADINGS, cells, strict=True)))
+        return decision
+
+    def write(self, path: Path) -> Counter[str]:
+        """Counts the statuses. A decision that no longer applies is kept, since a reader may only be taking a look."""
+        outdated = [row | {"status": "outdated"} for row in self._earlier.values() if row["decision"]]
+        rows = sorted(self.rows, key=lambda row: row["status"] != "open") + outdated
+        headings = list(dict.fromkeys([*_HEADINGS, *(name for row in rows for name in row)]))
+        with csv_writer(path, headings) as write:
+            for row in rows:
+                write(map(row.get, headings))
+        return Counter(row["status"] for row in rows)
+
+
+def _checked(_: int, columns: dict[str, str]) -> tuple[str, dict[str, str]]:
+    if columns["decision"] and not _among(columns["decision"], columns["choices"].split(_OR)):
+        raise ValueError(f"the decision '{columns['decision']}' is not one of: {columns['choices']}")
+    return columns["key"], columns
+
+
+def _among(typed: str, choices: Sequence[str]) -> str | None:
+    def plain(text: str) -> str:
+        # A spreadsheet turns the reader 01 into 1.
+        return unicodedata.normalize("NFC", " ".join(text.lower().split())).lstrip("0")
+
+    alike = [choice for choice in choices if typed and plain(choice) == plain(typed)]
+    return typed if typed in alike else next(iter(alike), None)

@@ -1,0 +1,136 @@
+"""A campaign's folder: its rules, its exams, and ``readers/<name>/<id>``."""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from breast_dce.core.errors import InputError
+from breast_dce.core.events import OnProgress, Progress
+from breast_dce.io.cohort import SUMMARY, free_id
+from breast_dce.io.nifti import read_volume
+from breast_dce.io.result_folder import layout
+from breast_dce.io.result_folder.borrowed import path_from
+from breast_dce.io.result_folder.sheet import Sheet, read_sheet
+from breast_dce.io.staging import is_empty, staged
+from breast_dce.io.table import csv_writer, read_table
+
+RULES, EXAMS, READERS = "campaign.json", "exams.csv", "readers"
+CONSENSUS, NOBODY = "consensus", "none"
+CARRIED = ("patient", "site", "split")
+"""The batch's columns that go on into the table of the readings."""
+_HINTS = ("pathology", "suspicion", "doubt")
+
+
+@dataclass(frozen=True)
+class Exam:
+    """A blind campaign has no ``pathology``, and 0 for ``suspicion`` and ``doubt``, which run from 0 to 1."""
+
+    id: str
+    columns: dict[str, str]
+    pathology: str
+    suspicion: float
+    doubt: float
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """With ``grades_only``, readers grade BPE and density, and vouch for no lesions."""
+
+    folder: Path
+    results: Path
+    blind: bool
+    grades_only: bool
+    exams: dict[str, Exam]
+
+    def readers(self) -> list[str]:
+        return [path.name for path in sorted((self.folder / READERS).glob("[!.]*")) if path.is_dir()]
+
+    def reading(self, reader: str, exam_id: str) -> Path:
+        return self.folder / READERS / reader / exam_id
+
+    def sheets(self, reader: str) -> dict[str, Sheet]:
+        """Of the exams that the reader has come to."""
+        begun = {unicodedata.normalize("NFC", path.name) for path in (self.folder / READERS / reader).glob("*")}
+        ids = (exam_id for exam_id in self.exams if unicodedata.normalize("NFC", exam_id) in begun)
+        return {exam_id: sheet for exam_id in ids if (sheet := read_sheet(self.reading(reader, exam_id)))}
+
+
+def reader_name(typed: str) -> str:
+    """The same for "Anna" and "anna ", which some disks could not keep apart."""
+    name = unicodedata.normalize("NFC", " ".join(typed.split()).lower())
+    if free_id(name, {CONSENSUS, NOBODY}) != name:
+        raise InputError(
+            f"'{typed}' cannot name a reader's folder. Give a name or initials of up to 40 letters and digits, "
+            f"without a dot at either end, and other than '{CONSENSUS}' and '{NOBODY}'."
+        )
+    return name
+
+
+def create_campaign(
+    results: Path,
+    folder: Path,
+    *,
+    blind: bool = False,
+    grades_only: bool = False,
+    on_progress: OnProgress | None = None,
+) -> Campaign:
+    """A campaign over the exams that a batch has analysed. ``results`` is only ever read."""
+    results, folder = results.resolve(), folder.resolve()
+    if not (results / SUMMARY).is_file():
+        raise InputError(f"{results} has no {SUMMARY}. Give the folder of a 'breast-dce batch' that has ended.")
+    if folder.exists() and not (folder.is_dir() and is_empty(folder)):
+        raise InputError(f"{folder} is not empty, and may hold readers' work. Give a new or empty folder.")
+    if folder.is_relative_to(results):
+        raise InputError(f"{folder} lies inside the batch's folder. Give a folder beside it.")
+    rows = read_table(results / SUMMARY, ("id", "status"), lambda _, columns: columns)
+    if not (rows := [row for row in rows if row["status"] == "done"]):
+        raise InputError(f"No exam of {results} was analysed. Its {SUMMARY} gives the reasons.")
+    with staged(folder) as stage:
+        rules = {"results": path_from(folder, results), "blind": blind, "grades_only": grades_only}
+        layout.write_json(stage / RULES, {"format_version": layout.FORMAT_VERSION} | rules)
+        with csv_writer(stage / EXAMS, ["id", *CARRIED, *(() if blind else _HINTS)]) as write:
+            for index, row in enumerate(rows):
+                if on_progress:
+                    on_progress(Progress("campaign", f"Exam {index + 1} of {len(rows)}", index / len(rows)))
+                layout.read_record(results / row["id"])
+                known = row.get("pathology") or row.get("malignancy")
+                write([row["id"], *map(row.get, CARRIED), *(() if blind else (known, *_ranks(results / row["id"])))])
+    return open_campaign(folder)
+
+
+def open_campaign(folder: Path) -> Campaign:
+    folder = folder.resolve()
+    if not (folder / RULES).is_file():
+        raise InputError(f"{folder} has no {RULES}. Give a campaign's folder, or make a new campaign first.")
+    rules = layout.read_json(folder / RULES)
+    if [type(rules.get(key)) for key in ("results", "blind", "grades_only")] != [str, bool, bool]:
+        raise InputError(f"{folder / RULES} should give 'results', 'blind' and 'grades_only'. Restore the file.")
+    results = (folder / rules["results"]).resolve()
+    if not results.is_dir():
+        raise InputError(f"The campaign's batch was in {results}, which is gone. Keep the two folders together.")
+    present = {unicodedata.normalize("NFC", path.name) for path in results.iterdir()}
+
+    def parse(_: int, columns: dict[str, str]) -> Exam:
+        if unicodedata.normalize("NFC", columns["id"]) not in present:
+            raise ValueError(
+                f"there is no result '{columns['id']}' in {results}; a spreadsheet may have changed the id"
+            )
+        pathology, *ranks = ("" if rules["blind"] else columns.get(name, "") for name in _HINTS)
+        suspicion, doubt = (float(rank.replace(",", ".") or 0) for rank in ranks)
+        return Exam(columns["id"], {name: columns.get(name, "") for name in CARRIED}, pathology, suspicion, doubt)
+
+    exams = {exam.id: exam for exam in read_table(folder / EXAMS, ("id", "patient"), parse)}
+    return Campaign(folder, results, rules["blind"], rules["grades_only"], exams)
+
+
+def _ranks(result: Path) -> tuple[float, float]:
+    """The highest score, and how near to 0.5 the most doubtful one is. Without a mark, the heatmap's peak counts."""
+    # A result that is being edited has no figures for the moment.
+    figures = layout.read_json(result / layout.RESULT) if (result / layout.RESULT).is_file() else {}
+    said = ((lesion["malignancy"]["probability"], lesion["score"]) for lesion in figures.get("lesions") or ())
+    scores = [(score or 0.0) if probability is None else probability for probability, score in said]
+    if not scores and (heatmap := result / "heatmap-fused.nii.gz").is_file():
+        scores = [float(read_volume(heatmap).array.max())]
+    return max(scores, default=0.0), max((1 - abs(2 * score - 1) for score in scores), default=0.0)
