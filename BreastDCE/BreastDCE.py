@@ -32,7 +32,8 @@ class BreastDCE(ScriptedLoadableModule):
             "Every edit is saved to the exam's result folder at once.<br><br>"
             "Keys: <b>N</b> and <b>P</b> next and previous lesion, <b>A</b> accept, <b>X</b> reject, "
             "<b>G</b> grow a lesion from a click, <b>H</b> hide all overlays, <b>M</b> subtraction as scanned, "
-            "<b>comma</b> and <b>full stop</b> change the phase, <b>Esc</b> puts a tool down.<br><br>"
+            "<b>comma</b> and <b>full stop</b> change the phase, <b>Esc</b> puts a tool down. "
+            "In a campaign, <b>D</b> saves the exam as reviewed and opens the next.<br><br>"
             "Research software, not a medical device. Not for diagnosis or treatment."
         )
         parent.acknowledgementText = _("Licensed under the AGPL-3.0. Each model's card credits its training data.")

@@ -41,6 +41,7 @@ class Job:
         self._read = 0
         self._lines: list[str] = []
         self._cancelled_at: float | None = None
+        self._cleaning_up = False
         with self._log.open("wb") as log, self._log.with_suffix(".out").open("wb") as out:
             self.process = subprocess.Popen(
                 line,
@@ -60,7 +61,7 @@ class Job:
     def running(self) -> bool:
         if self._cancelled_at is not None and time.monotonic() - self._cancelled_at > GRACE_S:
             self._stop(force=True)
-        return self.process.poll() is None
+        return self._lives()
 
     def events(self) -> list[Progress]:
         """Those that have come since the last call."""
@@ -108,12 +109,24 @@ class Job:
             cause=cause
         )
 
+    def _lives(self) -> bool:
+        if self.process.poll() is None:
+            return True
+        # The launcher dies of a polite signal at once, while the Python behind it may be stuck.
+        if self._cleaning_up:
+            try:
+                os.killpg(self.process.pid, 0)
+            except (ProcessLookupError, PermissionError):
+                self._cleaning_up = False
+        return self._cleaning_up
+
     def _stop(self, force: bool) -> None:
-        if self.process.poll() is not None:
+        if not self._lives():
             return
         if os.name == "nt":
             line = ["taskkill", "/T", "/F", "/PID", str(self.process.pid)]
             subprocess.run(line, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW)
         else:
-            with suppress(ProcessLookupError):
+            self._cleaning_up = not force
+            with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL if force else signal.SIGTERM)

@@ -46,11 +46,16 @@ class Folders:
         return next(results / name for name in names if not (results / name / RECORD).is_file())
 
     def for_review(self, folder: Path, results: Path) -> Path:
-        """A result folder, or its copy if it is read-only. From now on it is the ``result_of`` its exam."""
+        """A result folder, or its copy. From now on it is the ``result_of`` its exam.
+
+        A reading is changed only by its own reader, through the worklist.
+        """
         from breast_dce.io.result_folder.layout import read_record
         from breast_dce.io.result_folder.portable import working_copy
+        from breast_dce.io.result_folder.sheet import SHEET
 
         fingerprint = read_record(folder)["fingerprint"]
-        folder = folder if os.access(folder, os.W_OK) else working_copy(folder, results)
+        if not os.access(folder, os.W_OK) or (folder / SHEET).exists():
+            folder = working_copy(folder, results)
         self._opened[results, fingerprint] = folder
         return folder

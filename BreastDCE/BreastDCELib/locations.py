@@ -5,7 +5,6 @@ from pathlib import Path
 _MODULE = Path(__file__).resolve().parents[1]
 _PACKAGED = (_MODULE / "breast_dce").is_dir()
 ENGINE = _MODULE if _PACKAGED else _MODULE.parent / "src"
-PYPROJECT = _MODULE / "Resources" / "BreastDCE-pyproject.toml" if _PACKAGED else _MODULE.parent / "pyproject.toml"
 
 
 def resource(name: str) -> Path:

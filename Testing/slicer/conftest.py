@@ -30,7 +30,9 @@ def reader(host, tmp_path):
     yield reader
     host.packaging.absent.clear()
     folder = reader.case and reader.case.session.folder
+    reader.logic.campaign.close()
     reader.logic.close()
+    reader.go_to(1)
     if folder:
         reader.logic.refreshes.stop(folder)
     host.scene.Clear(0)

@@ -134,6 +134,8 @@ def test_a_folder_dropped_on_the_window_is_opened(phantom_result, host, reader):
     dialog = host.module.BreastDCEFileDialog(SimpleNamespace(mimeData=lambda: data, acceptMimeData=accepted.append))
     dialog.isMimeDataAccepted()
     dialog.dropEvent()
+    assert reader.case is None and reader.find("cancelButton").isVisible()
+    reader.wait()
     assert accepted == [True] and reader.case.session.folder == phantom_result.folder
 
 

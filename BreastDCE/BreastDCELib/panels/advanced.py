@@ -9,6 +9,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from BreastDCELib.models import with_model
 from BreastDCELib.panels.base import Step, choose, fill
 from BreastDCELib.panels.checkup import Checkup
 from BreastDCELib.settings import Settings
@@ -25,6 +26,7 @@ class Advanced:
         ui.deviceCombo.addItems(["auto", "cpu", "cuda", "mps"])
         step.on_choice(ui.registerCombo, lambda method: self._set(register=method))
         step.on_click(ui.modelButton, self._add_model)
+        step.on_click(ui.useModelsButton, self._logic.predicting.apply)
         step.on_click(ui.starterButton, lambda: self._set(models=()))
         step.on_click(ui.resultsButton, self._choose_results)
         connect = step.main.connect
@@ -36,6 +38,7 @@ class Advanced:
 
     def refresh(self) -> None:
         ui, settings = self._step.ui, self._logic.settings
+        ui.useModelsButton.enabled = self._can_apply()
         if settings != self._shown:
             self._shown = replace(settings)
             choose(ui.registerCombo, settings.register)
@@ -54,7 +57,13 @@ class Advanced:
 
     def _add_model(self) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self._step.widget, _("Choose a model folder")):
-            self._set(models=(*self._logic.settings.models, folder))
+            self._set(models=with_model(self._logic.settings.models, Path(folder)))
+            if self._can_apply():
+                self._logic.predicting.apply()
+
+    def _can_apply(self) -> bool:
+        case = self._logic.case
+        return bool(self._logic.settings.models and case and not case.session.blind)
 
     def _choose_results(self) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self._step.widget, _("Choose where result folders go")):

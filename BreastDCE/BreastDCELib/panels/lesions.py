@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import qt
 from slicer.i18n import tr as _
 
-from breast_dce.core.findings import Findings, Lesion
+from breast_dce.core.findings import Lesion
 from breast_dce.core.review import LESION_TERMS
 from breast_dce.reports import wording
 from BreastDCELib.panels.base import Step, choose, fill, say, set_rows
@@ -36,6 +38,7 @@ class LesionsStep(Step):
         self.on_click(ui.rejectButton, lambda: logic.case.tools.judge("rejected"))
         self.on_click(ui.editButton, lambda: main.editor.toggle("lesions"))
         self.on_click(ui.drawButton, self._draw_new)
+        self.on_click(ui.importButton, self._import)
         main.connect(ui.noteEdit, "textEdited(QString)", lambda text: self._assess("note", text))
         main.connect(ui.thresholdSlider, "valueChanged(int)", lambda n: logic.case.tools.move_threshold(n / 100))
         main.connect(ui.lesionTable, "cellClicked(int,int)", self._select_row)
@@ -64,7 +67,10 @@ class LesionsStep(Step):
         ui.lesionTable.setCurrentCell(self._ids.index(selected) if selected in self._ids else -1, 0)
         lesion = case.lesions.get(selected)
         # The text stays, greyed, until it has been measured anew. Without it the slider below would jump.
-        ui.detailsLabel.text, ui.detailsLabel.enabled = _details(lesion, case.findings) if lesion else "", case.measured
+        lines = _details(lesion) if lesion else []
+        lines += self._scores(lesion, case) if lesion and not case.session.blind else []
+        ui.detailsLabel.text, ui.detailsLabel.enabled = "\n".join(lines), case.measured
+        ui.pathologyCombo.enabled = not case.session.blind
 
         outlined = selected in case.session.regions
         ui.correctBox.enabled = case.findings.lesions is not None
@@ -90,6 +96,33 @@ class LesionsStep(Step):
         ui.thresholdLabel.text = _("{share:.0%} of peak").format(share=threshold.share) if threshold else ""
         if threshold:
             ui.thresholdSlider.value = round(100 * threshold.share)
+
+    def _scores(self, lesion: Lesion, case: Any) -> list[str]:
+        malignancy, stored, lines = lesion.malignancy, case.session.stored, []
+        if lesion.score is not None:
+            names = _(" and ").join(model.name for model in stored.models)
+            lines.append(
+                _("Score {score:.2f} from {names}: not a probability.").format(score=lesion.score, names=names)
+            )
+        if malignancy.baum_score is None:
+            lines.append(_("No Baum score. {reason}").format(reason=lesion.unknown.get("baum_score", "")))
+        else:
+            lines.append(_("Baum score {n} of 8: a fixed rule, not a diagnosis.").format(n=malignancy.baum_score))
+        model = next((model for model in stored.predictions.models if model.kind == "malignancy"), None)
+        if model is None or lesion.id in case.session.review.rejected_lesions:
+            return lines
+        if case.measured and malignancy.probability is not None:
+            said = _("Malignancy probability {p:.0%}, folds ± {spread:.0%}, by {name}. It was trained on: {population}")
+            figures = {"p": malignancy.probability, "spread": malignancy.spread}
+            return [*lines, said.format(**figures, name=model.name, population=model.trained_on)]
+        waiting = self.logic.predicting.running or case.busy
+        reason = _("Asking {name}…").format(name=model.name) if waiting else lesion.unknown["probability"]
+        return [*lines, _("No malignancy probability. {reason}").format(reason=reason)]
+
+    def _import(self) -> None:
+        kinds = _("Outlines") + " (*.dcm *.nrrd *.nii *.nii.gz);;" + _("All files") + " (*)"
+        for file in qt.QFileDialog.getOpenFileNames(self.widget, _("Import outlines"), "", kinds):
+            self.logic.case.tools.import_outlines(Path(file))
 
     def _select_row(self, row: int) -> None:
         if row >= 0:
@@ -127,8 +160,8 @@ def _cells(lesion: Lesion) -> tuple[str, ...]:
     )
 
 
-def _details(lesion: Lesion, findings: Findings) -> str:
-    location, kinetics, malignancy = lesion.location, lesion.kinetics, lesion.malignancy
+def _details(lesion: Lesion) -> list[str]:
+    location, kinetics = lesion.location, lesion.kinetics
     lines = [
         f"{wording.position(lesion).capitalize()}.",
         f"{wording.size(lesion)}, {wording.volume(lesion.volume_ml)}; {wording.appearance(lesion)}.",
@@ -142,11 +175,4 @@ def _details(lesion: Lesion, findings: Findings) -> str:
             lines.append(", ".join(f"{share:.0f}% {kind}" for kind, share in kinetics.shares_percent.items()) + ".")
     if lesion.functional_volume_ml is not None:
         lines.append(_("Functional volume (I-SPY): {ml}.").format(ml=wording.volume(lesion.functional_volume_ml)))
-    if lesion.score is not None:
-        names = _(" and ").join(model.name for model in findings.models)
-        lines.append(_("Score {score:.2f} from {names}: not a probability.").format(score=lesion.score, names=names))
-    if malignancy.baum_score is None:
-        lines.append(_("No Baum score. {reason}").format(reason=lesion.unknown.get("baum_score", "")))
-    else:
-        lines.append(_("Baum score {score} of 8: a fixed rule, not a diagnosis.").format(score=malignancy.baum_score))
-    return "\n".join(lines)
+    return lines

@@ -1,4 +1,4 @@
-"""The module's panel: progress, messages, view controls and undo, above four steps."""
+"""The module's panel: progress, messages, view controls and undo, above four steps and the campaign."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 
 from breast_dce.core.errors import InputError
 from BreastDCELib.panels.base import Step, load, say
+from BreastDCELib.panels.campaign import CampaignStep
 from BreastDCELib.panels.editor import Editor
 from BreastDCELib.panels.lesions import LesionsStep
 from BreastDCELib.panels.opening import OpenStep
@@ -21,7 +22,7 @@ from BreastDCELib.panels.viewing import ViewControls
 from BreastDCELib.workstation import Workstation
 
 POLL_MS = 30
-OPEN, QUALITY, LESIONS, REPORT = range(4)
+OPEN, QUALITY, LESIONS, REPORT, CAMPAIGN = range(5)
 
 
 class MainPanel:
@@ -34,8 +35,9 @@ class MainPanel:
         self.view, self.editor = ViewControls(self), Editor(self)
         self.opening, self.quality = OpenStep(self), QualityStep(self)
         self.lesions, self.report = LesionsStep(self), ReportStep(self)
-        self.steps = (self.opening, self.quality, self.lesions, self.report)
-        titles = (_("1 Open"), _("2 Quality"), _("3 Lesions"), _("4 Report"))
+        self.campaign = CampaignStep(self)
+        self.steps = (self.opening, self.quality, self.lesions, self.report, self.campaign)
+        titles = (_("1 Open"), _("2 Quality"), _("3 Lesions"), _("4 Report"), _("Campaign"))
         for step, title in zip(self.steps, titles, strict=True):
             self.ui.steps.addTab(step.widget, title)
         self.connect(self.ui.steps, "currentChanged(int)", lambda index: self._put_tool_down())
@@ -72,7 +74,7 @@ class MainPanel:
 
     def open_paths(self, paths: list[Path]) -> None:
         if paths:
-            self.run(lambda: self.logic.open(*paths))
+            self.run(lambda: self.logic.open(*paths, background=True))
 
     def toggle_tool(self, tool: str) -> None:
         tools = self.logic.case.tools
@@ -94,6 +96,7 @@ class MainPanel:
             "A": lambda: self.lesions.press(self.lesions.ui.acceptButton),
             "X": lambda: self.lesions.press(self.lesions.ui.rejectButton),
             "G": on_case(lambda: self.toggle_tool("grow"), LESIONS),
+            "D": lambda: self.ui.doneButton.click() if self.logic.campaign.reading else None,
             "H": lambda: self.ui.hideCheck.click(),
             "M": lambda: self.ui.scannedCheck.click(),
             ",": lambda: self.run(lambda: self.view.step_phase(-1)),
@@ -106,6 +109,8 @@ class MainPanel:
         for key, action in keys.items():
             shortcut = qt.QShortcut(slicer.util.mainWindow() or self.widget)
             shortcut.setKey(qt.QKeySequence(key))
+            # Held down, it would vouch for exams that nobody has seen.
+            shortcut.autoRepeat = key != "D"
             shortcut.connect("activated()", action)
             self._shortcuts.append(shortcut)
         if shown := self.logic.case or self.logic.preview:
@@ -134,26 +139,38 @@ class MainPanel:
         ui, logic, case = self.ui, self.logic, self.logic.case
         if case is not self._shown_case:
             self._shown_case = case
-            ui.steps.currentIndex = OPEN if case is None else QUALITY if case.findings.lesions is None else LESIONS
+            ui.steps.currentIndex = self._first_step()
         for index, step in enumerate(self.steps):
-            ui.steps.setTabEnabled(index, index == OPEN or case is not None)
+            ui.steps.setTabEnabled(index, index in (OPEN, CAMPAIGN) or case is not None)
             step.refresh()
         self.view.refresh()
         self.editor.refresh()
 
-        say(ui.examLabel, logic.source.name if logic.source else case.session.folder.name if case else "")
+        name = logic.source.name if logic.source else case.session.folder.name if case else ""
+        say(ui.examLabel, self.campaign.title() if logic.campaign.current else name)
         ui.progressRow.visible = logic.progress is not None
         if logic.progress:
             ui.progressBar.value, ui.progressBar.format = round(100 * logic.progress.fraction), logic.progress.message
-        say(ui.problemLabel, (case and case.save_problem) or logic.problem)
+        say(ui.problemLabel, (case and case.save_problem) or logic.problem or logic.campaign.conflict)
         say(ui.noticeLabel, "\n".join(filter(None, [logic.notice, *self._warnings()])))
         ui.undoButton.enabled = bool(case and case.session.history.undoing)
         ui.redoButton.enabled = bool(case and case.session.history.redoing)
         ui.savedLabel.text = self._saved_text()
 
+    def _first_step(self) -> int:
+        case, campaign = self.logic.case, self.logic.campaign
+        if case is None:
+            return CAMPAIGN if campaign.worklist and not self.logic.source else OPEN
+        if campaign.reading and campaign.worklist.campaign.grades_only:
+            return REPORT
+        return QUALITY if case.findings.lesions is None else LESIONS
+
     def _warnings(self) -> tuple[str, ...]:
-        if self.logic.case:
-            return self.logic.case.findings.warnings
+        if case := self.logic.case:
+            stored = case.session.stored
+            # The warnings about lesions and background tell of the BPE estimate.
+            hidden = case.session.blind and case.findings.lesions is not None
+            return (*stored.exam.warnings, *stored.warnings) if hidden else case.findings.warnings
         return tuple(self.logic.source.found.get("warnings", ())) if self.logic.source else ()
 
     def _saved_text(self) -> str:
@@ -162,6 +179,8 @@ class MainPanel:
             return ""
         if not case.session.is_saved:
             return _("Not saved") if case.save_problem else _("Saving…")
+        if self.logic.predicting.running:
+            return _("Asking the models…")
         return _("Writing the report…") if self.logic.refreshes else _("Saved")
 
     def _poll(self) -> None:

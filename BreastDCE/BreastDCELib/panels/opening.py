@@ -63,7 +63,7 @@ class OpenStep(Step):
 
     def _open_folder(self, title: str, start: str) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self.widget, title, start):
-            self.logic.open(folder)
+            self.logic.open(folder, background=True)
 
     def _open_files(self) -> None:
         kinds = _("Exams") + " (*.nii *.nii.gz *.nrrd *.nhdr *.zip)"

@@ -44,6 +44,8 @@ class QualityStep(Step):
         verdicts = {True: _("Contrast agent arrived."), False: _("Contrast agent was NOT seen to arrive."), None: ""}
         ui.contrastLabel.text = f"{verdicts[contrast.arrived]} {contrast.evidence}".strip()
         self._refresh_motion(case)
+        ui.antsButton.enabled = self.logic.campaign.reading is None
+        ui.fgtCheck.enabled = ui.editFgtButton.enabled = "fgt" in case.outlines.layers
         choose(ui.maskCombo, case.session.review.breast_mask)
         for mask, button in self._edit_buttons.items():
             button.checked = self.main.editor.editing(mask)

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 import qt
 from slicer.i18n import tr as _
 
-from breast_dce.core.findings import Grade
+from breast_dce.core.findings import Findings, Grade
 from breast_dce.core.masks import SIDE_LABELS, Side
 from breast_dce.core.review import BREAST_TERMS
 from breast_dce.reports import wording
 from breast_dce.reports.text import report_text
-from BreastDCELib.panels.base import Step, choose, fill
+from BreastDCELib.panels.base import Step, choose, fill, say
+from BreastDCELib.panels.slabs import SlabPictures
 
 if TYPE_CHECKING:
     from BreastDCELib.panels.main import MainPanel
@@ -24,6 +25,7 @@ class ReportStep(Step):
     def __init__(self, main: MainPanel) -> None:
         super().__init__(main, "BreastDCEReport")
         ui = self.ui
+        self._slabs = SlabPictures(self)
         self._combos = {
             (side, name): getattr(ui, f"{side}{name.capitalize()}Combo")
             for side in SIDE_LABELS
@@ -42,19 +44,25 @@ class ReportStep(Step):
     def refresh(self) -> None:
         ui, case = self.ui, self.logic.case
         findings = case and case.findings
-        text = report_text(findings) if findings else ""
+        sighted = bool(case) and not case.session.blind
+        text = report_text(findings) if sighted else ""
         if ui.reportText.plainText != text:
             ui.reportText.plainText = text
         ui.reportText.enabled = bool(case and case.measured)
         ui.folderEdit.text = str(case.session.folder) if case else ""
-        ui.exportButton.enabled = self.logic.job is None
+        ui.reportText.visible = ui.copyButton.enabled = ui.reportButton.enabled = sighted
+        ui.exportButton.enabled = sighted and self.logic.job is None
+        say(ui.asymmetryLabel, _asymmetry(findings) if sighted else "")
+        ui.asymmetryLabel.enabled = ui.reportText.enabled
+        self._slabs.refresh()
         for (side, name), combo in self._combos.items():
             grades = (findings and getattr(findings, "density" if name == "birads" else name)) or {}
             combo.enabled = side in grades
             choose(combo, case and getattr(case.session.review.breast(side), name))
             if name != "birads":
                 label = getattr(ui, f"{side}{name.capitalize()}Label")
-                label.text, label.enabled = _grade(grades.get(side)), ui.reportText.enabled
+                label.text = _grade(grades.get(side), name, findings) if sighted else ""
+                label.enabled = ui.reportText.enabled
 
     def _assess(self, side: Side, name: str, value: str | None) -> None:
         from breast_dce.workflows.corrections import assess_breast
@@ -74,8 +82,22 @@ class ReportStep(Step):
             self.logic.export(Path(folder, f"{self.logic.case.session.folder.name}-export"))
 
 
-def _grade(grade: Grade | None) -> str:
+def _grade(grade: Grade | None, subject: str, findings: Findings) -> str:
     if grade is None or grade.category is None:
         return _("not assessed")
     measured = "" if grade.percent is None else f"{grade.percent:.1f}%: "
-    return f"{measured}{wording.category(grade)}, {wording.GRADE_SOURCES[grade.source]}"
+    lines = [f"{measured}{wording.category(grade)}, {wording.GRADE_SOURCES[grade.source]}"]
+    names = {model.kind: model.name for model in findings.models}
+    if grade.probabilities:
+        shares = ", ".join(f"{category} {share:.0%}" for category, share in grade.probabilities.items())
+        lines.append(f"{names[f'{subject}-grader']}: {shares}")
+    elif grade.source == "calibrated":
+        lines.append(names[f"{subject}-scale"])
+    return "\n".join(lines)
+
+
+def _asymmetry(findings: Findings) -> str:
+    points = {_("FGT"): findings.fgt_asymmetry_points, _("BPE"): findings.bpe_asymmetry_points}
+    known = ", ".join(f"{name} {value:+.1f}".replace("-", "−") for name, value in points.items() if value is not None)
+    verdict = {True: _(" BPE is symmetric."), False: _(" BPE is asymmetric."), None: ""}[findings.bpe_symmetric]
+    return known and _("Left less right, in percentage points: {figures}.").format(figures=known) + verdict

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from slicer.i18n import tr as _
 
 from BreastDCELib.panels.base import choose, fill
-from BreastDCELib.scene.overlays import KINETICS, overlay_titles
+from BreastDCELib.scene.overlays import overlay_titles
 
 if TYPE_CHECKING:
     from BreastDCELib.panels.main import MainPanel
@@ -45,7 +45,7 @@ class ViewControls:
         ui.hideCheck.checked = overlays.hidden
         fill(ui.overlayCombo, {"": _("None")} | {name: overlay_titles()[name] for name in overlays.makers})
         choose(ui.overlayCombo, overlays.name)
-        scored = overlays.name not in ("", KINETICS)
+        scored = overlays.shows_scores
         ui.overlayThresholdSlider.value, ui.overlayThresholdSlider.enabled = round(100 * overlays.threshold), scored
         ui.overlayThresholdLabel.text = f"{overlays.threshold:.2f}" if scored else ""
         ui.opacitySlider.value, ui.opacitySlider.enabled = round(100 * overlays.opacity), bool(overlays.name)

@@ -78,7 +78,7 @@ def unpack(saved: Any, results: Path) -> tuple[Path, dict[str, Any], str]:
         folder = first = Path(base64.b64decode(saved.GetParameter("folder")).decode())
         view = json.loads(base64.b64decode(saved.GetParameter("view")))
         files = {name: base64.b64decode(text) for name, text in json.loads(by_role["files"].GetText()).items()}
-        if files != small_files(first):
+        if not _same(files, small_files(first)):
             folder = scene_folder(first, files, results)
             if not folder.exists():
                 rebuild(folder, files, _images(by_role, len(json.loads(files["analysis.json"])["phases"])))
@@ -88,13 +88,18 @@ def unpack(saved: Any, results: Path) -> tuple[Path, dict[str, Any], str]:
     if folder == first:
         return folder, view, ""
     notes = [_("The scene's review is now in {folder}.").format(folder=folder)]
-    if files != small_files(folder):
+    if not _same(files, small_files(folder)):
         notes.append(_("It is shown with the edits that were made there since."))
     if (first / "analysis.json").is_file():
         notes.append(_("Its first folder, {folder}, holds newer edits, which are not shown.").format(folder=first))
     else:
         notes.append(_("Its first folder is gone."))
     return folder, view, " ".join(notes)
+
+
+def _same(files: dict[str, bytes], others: dict[str, bytes]) -> bool:
+    """The models may have answered after the scene was saved, which is no edit."""
+    return all(files.get(name) == others.get(name) for name in (files | others).keys() - {"predictions.json"})
 
 
 def _images(by_role: dict[str, Any], count: int) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 import uuid
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,19 +12,18 @@ import vtk
 from slicer.i18n import tr as _
 
 from breast_dce.core.errors import InputError
-from breast_dce.core.findings import Findings, Lesion
-from breast_dce.core.grid import Volume, bounding_box
-from breast_dce.measure.kinetics import curve_map
-from breast_dce.measure.timing import early_and_late
+from breast_dce.core.grid import bounding_box
+from breast_dce.io.result_folder.saving import save_findings
 from breast_dce.workflows.session import Session
 from BreastDCELib.scene.bundle import Bundle
 from BreastDCELib.scene.curves import Curves
 from BreastDCELib.scene.hanging import Hanging
 from BreastDCELib.scene.images import Images
 from BreastDCELib.scene.layout import MIP
+from BreastDCELib.scene.makers import overlay_makers
 from BreastDCELib.scene.nodes import Nodes
 from BreastDCELib.scene.outlines import Outlines
-from BreastDCELib.scene.overlays import BOXES, KINETICS, Overlays, drawn_boxes
+from BreastDCELib.scene.overlays import Overlays
 from BreastDCELib.scene.points import Marks, Nipples
 from BreastDCELib.scene.tools import Tools
 
@@ -37,15 +35,17 @@ FRAME_MARGIN_MM = 20.0
 
 
 class Case:
-    """``findings`` and ``lesions`` are those last measured. They are out of date unless ``measured``."""
+    """``findings`` and ``lesions`` are those last measured. They are out of date unless ``measured``.
 
-    def __init__(self, folder: Path, view: dict[str, Any] | None, before_saving: Callable[[], Any]) -> None:
-        self.session = session = Session(folder)
+    ``predicted`` counts the models' new answers.
+    """
+
+    def __init__(self, session: Session, view: dict[str, Any] | None, before_saving: Callable[[], Any]) -> None:
+        self.session = session
         analysis = session.analysis
-        self.findings: Findings = session.findings
-        self.lesions: dict[int, Lesion] = session.lesions
+        self.findings, self.lesions = session.measure()
         self.selected: int | None = None
-        self.save_problem = ""
+        self.save_problem, self.predicted = "", 0
         self._before_saving = before_saving
         self._seen = self._measured = 0
         self._changed_at = self._unsaved_since = self._retry_at = 0.0
@@ -61,7 +61,7 @@ class Case:
         phases = {index: phase.array for index, phase in enumerate(analysis.exam.phases)}
         self.images = Images(nodes, self.hanging, session.grid, phases, times_s)
         self.overlays = Overlays(nodes, self.hanging)
-        self.overlays.makers = self._overlay_makers(times_s)
+        self.overlays.makers = overlay_makers(session)
         self.outlines = Outlines(nodes, session, self.images.subtraction)
         self.nipples, self.marks = Nipples(nodes, session), Marks(nodes)
         self.curves = Curves(nodes, self.images, times_s)
@@ -165,16 +165,32 @@ class Case:
         self.sync()
         if not self.measured:
             anew = self.lesions is not self.session.lesions
-            self.findings, self.lesions = self.session.findings, self.session.lesions
+            self.findings, self.lesions = self.session.measure()
             self._measured = self.session.revisions.total()
             if anew:
                 self.curves.show_lesion(self.lesions.get(self.selected or 0))
                 self._project()
-                self.overlays.outdate(KINETICS)
+                self.overlays.outdate_measured()
+
+    def take_predictions(self, write_figures: bool) -> None:
+        """Show what the models have just said."""
+        if self.session.take_predictions():
+            self.predicted += 1
+            self.bundle.hold_files()
+            # Otherwise an edit is about to be measured and saved.
+            if self.measured:
+                self.findings, self.lesions = self.session.measure()
+            if write_figures and not self.busy:
+                save_findings(self.session.folder, self.findings)
+
+    def activity(self) -> tuple[Any, ...]:
+        """Changes whenever the reader does anything."""
+        views = (view.logic.GetSliceNode().GetMTime() for view in self.hanging.views.values())
+        return self.state(), self.curves.pointer, *views
 
     def state(self) -> tuple[Any, ...]:
         """Changes whenever a panel has something new to show."""
-        progress = self._seen, self._measured, self.session.is_saved, self.save_problem
+        progress = self._seen, self._measured, self.predicted, self.session.is_saved, self.save_problem
         return id(self), *progress, self.selected, self.tools.tool, self.images.phase
 
     def close(self) -> None:
@@ -208,18 +224,6 @@ class Case:
 
     def _windowed(self) -> tuple[Any, ...]:
         return self.images.post, self.images.subtraction, self.images.mip
-
-    def _overlay_makers(self, times_s: list[float | None]) -> dict[str, Callable[[], Volume]]:
-        session = self.session
-        heatmaps = session.stored.heatmaps
-        makers = {name: heatmaps[name] for name in ("fused", "resnet", "yolo") if name in heatmaps}
-        makers = {name: lambda volume=volume: volume for name, volume in makers.items()}
-        if "yolo" in heatmaps:
-            makers[BOXES] = lambda: drawn_boxes(session.stored.boxes, heatmaps["yolo"].grid)
-        early, late = early_and_late(times_s) if session.stored.contrast.arrived else (0, None)
-        if late is not None:
-            makers[KINETICS] = lambda: Volume(curve_map(session.analysis, early, late), session.grid)
-        return makers
 
     def _push(self) -> None:
         session = self.session

@@ -32,6 +32,9 @@ class Outlines:
     def __init__(self, nodes: Nodes, session: Session, reference: Any) -> None:
         # The Segment Editor module starts on the scene's first segmentation, which should be the lesions.
         titles = {name: title for name, title in mask_titles().items() if name in session.masks}
+        if session.blind:
+            # It has holes where the detectors marked lesions.
+            del titles["fgt"]
         self.layers = {name: Labels(nodes, title, session.grid, reference) for name, title in titles.items()}
         self.shown = {"lesions"}
         self.blank: int | None = None

@@ -1,4 +1,4 @@
-"""Colour over the subtraction: a heatmap, YOLO's boxes or the curve types, each on a fixed scale with a legend."""
+"""Colour over the subtraction: a heatmap, boxes, curve types or tissue, each on a fixed scale with a legend."""
 
 from __future__ import annotations
 
@@ -9,13 +9,16 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from breast_dce.core.grid import Grid, Volume
-from breast_dce.core.result import YoloBox
+from breast_dce.core.grid import Volume
+from breast_dce.measure.parenchyma import BPE_THRESHOLD_PERCENT
 from BreastDCELib.scene.hanging import Hanging
 from BreastDCELib.scene.layout import SUBTRACTION, view_ids
 from BreastDCELib.scene.nodes import Nodes, image_of, set_volume
 
-KINETICS, BOXES = "kinetics", "boxes"
+KINETICS, BOXES, FGT, BPE = "kinetics", "boxes", "fgt", "bpe"
+_MEASURED = (KINETICS, FGT, BPE)
+"""These follow the masks, and hold no scores."""
+_TOP_BPE_PERCENT = 150
 _HEAT = ((0.25, 0.05, 0.45), (0.65, 0.1, 0.4), (0.95, 0.3, 0.1), (1.0, 0.65, 0.0), (1.0, 1.0, 0.45))
 _CURVES = ((0.2, 0.45, 1.0), (0.15, 0.8, 0.25), (1.0, 0.15, 0.15))
 
@@ -27,6 +30,8 @@ def overlay_titles() -> dict[str, str]:
         "yolo": _("YOLO heatmap"),
         BOXES: _("YOLO boxes"),
         KINETICS: _("Kinetic colours"),
+        FGT: _("FGT mask"),
+        BPE: _("BPE map"),
     }
 
 
@@ -45,6 +50,11 @@ class Overlays:
         )
         self._heat = _colours(nodes, _("Heat"), ramp.tolist(), [str(index) for index in range(256)])
         self._curves = _colours(nodes, _("Curve types"), _CURVES, [_("persistent"), _("plateau"), _("washout")])
+        self._tissue = _colours(nodes, _("Tissue"), [(1.0, 0.37, 0.82)] * 2, ["", ""])
+
+    @property
+    def shows_scores(self) -> bool:
+        return self.name not in ("", *_MEASURED)
 
     def show(self, name: str | None = None, threshold: float | None = None, opacity: float | None = None) -> None:
         """The name "" shows none. What is not given stays as it is."""
@@ -52,16 +62,16 @@ class Overlays:
         self.threshold = self.threshold if threshold is None else threshold
         self.opacity = self.opacity if opacity is None else opacity
         node = self._volume(self.name) if self.name and not self.hidden else None
-        if node is not None and self.name != KINETICS:
+        if node is not None and self.shows_scores:
             node.GetDisplayNode().SetThreshold(max(self.threshold, 0.005), 2)
         # A box is a thin line, which would vanish at the opacity that suits a heatmap.
         self._hanging.overlay(node, min(2 * self.opacity, 1) if self.name == BOXES else self.opacity)
         for key, legend in self._legends.items():
             legend.SetVisibility(self.volumes[key] is node)
 
-    def outdate(self, name: str) -> None:
-        self._fresh.discard(name)
-        if name == self.name:
+    def outdate_measured(self) -> None:
+        self._fresh -= set(_MEASURED)
+        if self.name in _MEASURED:
             self.show()
 
     def prepare_one(self) -> bool:
@@ -81,36 +91,28 @@ class Overlays:
     def _new_volume(self, name: str) -> Any:
         node = self._nodes.add_volume(overlay_titles()[name])
         display = node.GetDisplayNode()
-        display.SetAndObserveColorNodeID((self._curves if name == KINETICS else self._heat).GetID())
-        display.SetWindowLevelMinMax(*((0.5, 3.5) if name == KINETICS else (0, 1)))
-        display.SetInterpolate(name not in (KINETICS, BOXES))
-        display.SetThreshold(1, 3)
+        colours = {KINETICS: self._curves, FGT: self._tissue}.get(name, self._heat)
+        display.SetAndObserveColorNodeID(colours.GetID())
+        scales = {KINETICS: (0.5, 3.5), BPE: (BPE_THRESHOLD_PERCENT, _TOP_BPE_PERCENT)}
+        display.SetWindowLevelMinMax(*scales.get(name, (0, 1)))
+        display.SetInterpolate(name not in (*_MEASURED, BOXES))
+        display.SetThreshold(1, 255)
         display.ApplyThresholdOn()
+        if name == FGT:
+            return node
         legend = self._legends[name] = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(node)
         legend.SetViewNodeIDs(view_ids(SUBTRACTION))
         legend.SetVisibility(False)
-        legend.SetTitleText(_("Curve") if name == KINETICS else _("Score"))
-        legend.SetSize(0.16 if name == KINETICS else 0.08, 0.17)
+        legend.SetTitleText({KINETICS: _("Curve"), BPE: _("Rise, %")}.get(name, _("Score")))
+        legend.SetSize({KINETICS: 0.16, BPE: 0.1}.get(name, 0.08), 0.17)
         legend.SetPosition(0.99, 0.03)
         legend.SetUseColorNamesForLabels(name == KINETICS)
-        legend.SetLabelFormat("%s" if name == KINETICS else "%.1f")
+        legend.SetLabelFormat({KINETICS: "%s", BPE: "%.0f"}.get(name, "%.1f"))
         legend.SetNumberOfLabels(3)
         for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
             text.SetFontFamilyToArial()
             text.SetFontSize(13)
         return node
-
-
-def drawn_boxes(boxes: Sequence[YoloBox], grid: Grid) -> Volume:
-    """Each box's frame on its slice, with its confidence as the value."""
-    frames = np.zeros(grid.shape, np.float32)
-    for box in sorted(boxes, key=lambda box: box.confidence):
-        corners = np.clip(np.rint(grid.to_index(box.corners_lps_mm)).astype(int), 0, np.subtract(grid.shape, 1))
-        low, high = corners.min(axis=0), corners.max(axis=0)
-        block = frames[tuple(map(slice, low, high + 1))]
-        for axis in np.flatnonzero(high > low):
-            np.moveaxis(block, axis, 0)[[0, -1]] = box.confidence
-    return Volume(frames, grid)
 
 
 def _colours(nodes: Nodes, name: str, colours: Sequence[Sequence[float]], names: Sequence[str]) -> Any:

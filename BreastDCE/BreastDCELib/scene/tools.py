@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from slicer.i18n import tr as _
@@ -69,6 +70,15 @@ class Tools:
         case.outlines.blank = case.act(corrections.new_lesion_id)
         case.outlines.push()
         case.select(case.outlines.blank)
+
+    def import_outlines(self, path: Path) -> None:
+        """From a DICOM SEG, a ``.seg.nrrd`` or a label map."""
+        from breast_dce.io.lesion_mask import read_lesions
+
+        case = self._case
+        if not (outlines := read_lesions(path, case.session.grid)):
+            raise InputError(_("{name} holds no outline.").format(name=path.name))
+        case.select(case.act(corrections.take_outlines, outlines)[0])
 
     def threshold(self) -> corrections.Threshold | None:
         """That of the selected lesion, where it has an outline and enhances."""

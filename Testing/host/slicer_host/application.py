@@ -122,10 +122,10 @@ class Host:
         pythonqt.overrides.update(QFileDialog=self.dialogs, QDesktopServices=self.dialogs, QUiLoader=widgets.QUiLoader)
         sys.modules["qt"] = pythonqt
 
-        # Like the real one, a launcher that stays between the module and Python.
+        # Like the real one, a launcher that stays between the module and Python, and handles no signal.
         launcher = home / "bin" / "PythonSlicer"
         launcher.parent.mkdir(exist_ok=True)
-        launcher.write_text(f'#!/bin/sh\ntrap : TERM\n"{sys.executable}" "$@"\n')
+        launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
         launcher.chmod(0o755)
         os.environ["PATH"] = os.pathsep.join([str(launcher.parent), os.environ["PATH"]])
 

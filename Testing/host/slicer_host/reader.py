@@ -109,12 +109,19 @@ class Reader:
         self.click("folderButton", answer=str(folder))
         self.wait()
 
+    def join(self, campaign, name):
+        self.go_to(5)
+        self.type("readerEdit", name)
+        self.click("openCampaignButton", answer=str(campaign))
+        self.wait()
+
     def wait(self):
         """Until the engine has ended, and every edit is measured and saved."""
 
         def idle():
             case, logic = self.case, self.logic
-            return not (logic.job or logic.refreshes or (case and (case.busy and not case.save_problem)))
+            working = logic.job or logic.refreshes or logic.campaign.is_loading_ahead
+            return not (working or (case and (case.busy and not case.save_problem)))
 
         self.until(idle)
 
