@@ -15,6 +15,7 @@ from breast_dce import __version__
 from breast_dce.cli.analyze import analyze, demo, measure
 from breast_dce.cli.batch import batch
 from breast_dce.cli.campaign import agreement, campaign
+from breast_dce.cli.compare import compare
 from breast_dce.cli.doctor import doctor
 from breast_dce.cli.evaluate import evaluate
 from breast_dce.cli.export import export
@@ -53,6 +54,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     agreement,
     train,
     evaluate,
+    compare,
     recipes,
 )
 for order, command in enumerate(_COMMANDS):
