@@ -16,6 +16,7 @@ from breast_dce.cli.analyze import analyze, demo, measure
 from breast_dce.cli.batch import batch
 from breast_dce.cli.campaign import agreement, campaign
 from breast_dce.cli.compare import compare
+from breast_dce.cli.compare_grades import compare_grades
 from breast_dce.cli.doctor import doctor
 from breast_dce.cli.evaluate import evaluate
 from breast_dce.cli.export import export
@@ -55,6 +56,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     train,
     evaluate,
     compare,
+    compare_grades,
     recipes,
 )
 for order, command in enumerate(_COMMANDS):
