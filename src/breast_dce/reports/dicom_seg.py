@@ -65,9 +65,10 @@ def segmentation(source: Source, segments: Sequence[Segment], title: str, series
         instance_number=1,
         content_label=title.upper(),
         content_description="Research software, not a medical device",
-        specific_character_set="ISO_IR 192",
         **EQUIPMENT,
     )
+    # The highdicom that Slicer bundles takes no argument for it.
+    seg.SpecificCharacterSet = "ISO_IR 192"
     _refer_to_source(seg, source, {image.SOPInstanceUID: z for z, image in enumerate(stand_ins)})
     return seg
 

@@ -57,9 +57,9 @@ def measurement_report(source: Source, findings: Findings, segs: Sequence[Datase
         sop_instance_uid=uid.generate_uid(),
         instance_number=1,
         is_complete=True,
-        specific_character_set="ISO_IR 192",
         **EQUIPMENT,
     )
+    document.SpecificCharacterSet = "ISO_IR 192"
     scheme = Dataset()
     scheme.CodingSchemeDesignator, scheme.CodingSchemeName = _SCHEME, "BreastDCE"
     document.CodingSchemeIdentificationSequence = [scheme]
