@@ -59,7 +59,8 @@ class Predictions:
 
     The kinds are "malignancy", "bpe-grader", "density-grader", "bpe-scale" and "density-scale". ``lesions`` maps an
     outline's key to its probability and the folds' spread. ``grades`` maps "bpe" or "density" to each side's class
-    probabilities, which hold for ``tissue_key``. ``cut_offs`` are the scales'.
+    probabilities, which hold for ``tissue_key``. ``refusals`` says why a grader gave none. ``cut_offs`` are the
+    scales'.
     """
 
     models: tuple[ModelInfo, ...] = ()
@@ -67,6 +68,7 @@ class Predictions:
     lesions: dict[str, list[float]] = field(default_factory=dict)
     grades: dict[str, dict[Side, dict[str, float]]] = field(default_factory=dict)
     tissue_key: str = ""
+    refusals: dict[str, str] = field(default_factory=dict)
     cut_offs: dict[str, list[float]] = field(default_factory=dict)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from breast_dce.core.errors import InputError
 from breast_dce.core.exam import DceExam
 from breast_dce.core.findings import Findings
 from breast_dce.core.result import Analysis, ModelInfo, Predictions
@@ -60,9 +61,13 @@ def _grader(folder: Path, device: torch.device) -> Assessor:
     grader = load_grader(folder, device)
 
     def assess(analysis: Analysis, findings: Findings, predictions: Predictions) -> Predictions:
-        # Where nothing could be measured, as without contrast, the findings give the reason.
-        grades = grader.grade(analysis, findings) if getattr(findings, grader.subject) else {}
-        return replace(predictions, grades=predictions.grades | {grader.subject: grades})
+        refusals = {subject: text for subject, text in predictions.refusals.items() if subject != grader.subject}
+        try:
+            grades = grader.grade(analysis, findings)
+        except InputError as error:
+            # That a breast has too little gland to grade must not cost the exam its lesions.
+            grades, refusals[grader.subject] = {}, f"The grader '{grader.info.name}' gave no grade. {error}"
+        return replace(predictions, grades=predictions.grades | {grader.subject: grades}, refusals=refusals)
 
     return Assessor(folder, grader.info, assess, needs_plain_t1=grader.needs_plain_t1)
 

@@ -27,7 +27,7 @@ def predict(analysis: Analysis, assessors: Sequence[Assessor]) -> Predictions:
         return predictions
     findings = measure_findings(analysis)
     if (key := tissue_key(analysis, findings.density, findings.bpe)) != predictions.tissue_key:
-        predictions = replace(predictions, grades={}, tissue_key=key)
+        predictions = replace(predictions, grades={}, refusals={}, tissue_key=key)
     for assessor in assessors:
         kind = assessor.info.kind
         models = (*(model for model in predictions.models if model.kind != kind), assessor.info)
