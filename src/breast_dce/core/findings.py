@@ -165,7 +165,8 @@ class Density(Grade):
 class Findings:
     """``lesions`` is None where they could not be looked for, and empty where none was found.
 
-    Lesions that the reader rejected are left out. ``review`` holds the reader's own assessment.
+    Lesions that the reader rejected are left out. ``review`` holds the reader's own assessment. An asymmetry is
+    the left breast's percentage less the right one's.
     """
 
     phases: tuple[PhaseInfo, ...]
@@ -178,6 +179,8 @@ class Findings:
     unknown: dict[str, str]
     warnings: tuple[str, ...]
     review: Review = field(default_factory=Review)
+    bpe_asymmetry_points: float | None = None
+    fgt_asymmetry_points: float | None = None
 
     def as_json(self) -> dict[str, Any]:
         """The measured part of ``result.json``, in plain types."""

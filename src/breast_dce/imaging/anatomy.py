@@ -23,6 +23,7 @@ BEHIND_STERNUM_MM = 36.0
 """How far back the breast reaches beside the chest, from the foremost part of the wall."""
 BELOW_MOUND_MM, ABOVE_MOUND_MM = 20.0, 35.0
 """Breast tissue goes on past the visible mound: a little below, and into the axillary tail above."""
+NARROWEST_CHEST_MM = 170.0
 _LATERALITY: dict[str, Side] = {"R": "right", "L": "left"}
 
 
@@ -49,6 +50,10 @@ def find_anatomy(exam: DceExam) -> Anatomy:
     body = find_body(image, VOXEL_MM)
     if not 0.005 < body.mean() < 0.98:
         raise InputError("The pre-contrast image shows no skin against air. Is it a T1 image of the breasts?")
+    if _stands_alone(body):
+        raise InputError(
+            "The pre-contrast image shows a small object with air all around, and no chest. Is it a breast exam?"
+        )
     saturated = is_fat_saturated(image, body, VOXEL_MM)
     if not saturated:
         body = with_dark_skin(body, image)
@@ -79,6 +84,13 @@ def find_anatomy(exam: DceExam) -> Anatomy:
         warnings += (_check_lost_geometry(len(nipples) == sum(mask.any() for mask in sides.values())),)
     fine_body, fine_breast = _on_exam_grid(exam.grid, grid, body, breast, wall, midline)
     return Anatomy(fine_body, fine_breast, nipples, saturated, warnings)
+
+
+def _stands_alone(body: Array) -> bool:
+    """A chest is wide, or leaves a narrow field of view at a side or the back. A head or a test object does not."""
+    _, rows, columns = bounding_box(body)
+    enclosed = columns.start > 0 and columns.stop < body.shape[2] and rows.stop < body.shape[1]
+    return bool(enclosed and (columns.stop - columns.start) * VOXEL_MM < NARROWEST_CHEST_MM)
 
 
 def _masses(exam: DceExam, grid: Grid, pre: Array, level: float) -> Array:
@@ -144,11 +156,11 @@ def _on_exam_grid(
     scale = np.divide(grid.shape, fine.shape)
     z, y, x = ((np.arange(size) + 0.5) * step - 0.5 for size, step in zip(fine.shape, scale, strict=True))
     fine_wall = ndimage.map_coordinates(wall, np.meshgrid(z, x, indexing="ij"), order=1, mode="nearest")
-    behind = y.astype(np.float32)[:, None] >= fine_wall.astype(np.float32)[:, None]
-    labels = (resample(Volume(body, grid), fine) > 0.5).view(np.uint8) * np.uint8(SUPERFICIAL)
+    inside = resample(Volume(body, grid), fine) > 0.5
     # Lung is as dark as air, so the chest is whatever lies behind both the skin and the wall.
-    behind &= np.arange(fine.shape[1])[:, None] >= skin_depth(labels.view(bool))[:, None]
-    labels[behind] = CHEST
+    first = np.maximum(np.searchsorted(y, fine_wall), skin_depth(inside)).astype(np.int16)
+    labels = (np.arange(fine.shape[1], dtype=np.int16)[:, None] >= first[:, None]).view(np.uint8) * np.uint8(CHEST)
+    np.maximum(labels, inside.view(np.uint8) * np.uint8(SUPERFICIAL), out=labels)
 
     near = resample(Volume(grow(breast, 1), grid), fine, labels=True)
     box = bounding_box(near)

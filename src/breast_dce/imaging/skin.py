@@ -43,7 +43,8 @@ def with_dark_skin(body: Array, image: Array) -> Array:
 
 def skin_depth(body: Array) -> Array:
     """For each z-x column, the y index of its first body voxel, or the column's length if there is none."""
-    return np.where(body.any(axis=1), body.argmax(axis=1), body.shape[1])
+    # A maximum runs along rows in memory, which makes it several times faster than argmax.
+    return body.shape[1] - (body * np.arange(body.shape[1], 0, -1, dtype=np.int16)[:, None]).max(axis=1).astype(int)
 
 
 def is_fat_saturated(image: Array, body: Array, voxel_mm: float) -> bool:
@@ -56,11 +57,14 @@ def is_fat_saturated(image: Array, body: Array, voxel_mm: float) -> bool:
     inner = shrink(body[:, front], 2)
     if not inner.any():
         return True
-    fat = max(float(np.median(image[:, front][inner & ~shrink(inner, 3)])), 1e-6)
+    fat, upper, top = np.maximum(np.percentile(image[:, front][inner & ~shrink(inner, 3)], [50, 75, 90]), 1e-6)
     organs = image[:, deep][shrink(body[:, deep], round(20 / voxel_mm))]
     ratio = fat / max(float(np.percentile(organs, 85)), 1e-6) if organs.size else 2.0
+    # In a very dense breast half of that layer is gland. The rest is evenly bright, unlike skin or escaped fat.
+    if organs.size and ratio * upper / fat > 2.5 and top < 1.2 * upper:
+        return False
     if not 1.8 < ratio < 2.4:
-        return ratio < 2
+        return bool(ratio < 2)
     shade = np.log(np.maximum(image[:, front] / fat, 0) + 0.1)
     detail = shade[inner] - smoothed(shade * inner, 2.5)[inner] / smoothed(inner, 2.5)[inner]
     return bool(((detail - detail.mean()) ** 3).mean() > -0.2 * detail.std() ** 3)

@@ -38,9 +38,9 @@ def bpe_map(analysis: Analysis) -> Volume | None:
         return None
     masks = analysis.masks
     lesions = {} if masks.lesions is None else lesion_regions(masks.lesions, masks.grid)
-    voxels = Parenchyma(masks, lesions.values()).background()
+    voxels, before, after = Parenchyma.of(analysis, lesions.values()).signals(*phases)
     percent = np.zeros(masks.grid.shape, np.float32)
-    percent[voxels] = percent_change(phases[0][voxels], phases[1][voxels])
+    percent[voxels] = percent_change(before, after)
     return Volume(percent, masks.grid)
 
 

@@ -10,7 +10,7 @@ from breast_dce.core.masks import SIDE_LABELS, Side
 from breast_dce.core.result import Analysis
 from breast_dce.measure.lesion import measure_lesion
 from breast_dce.measure.location import Locator
-from breast_dce.measure.parenchyma import MIN_FGT_ML, Parenchyma, is_symmetric
+from breast_dce.measure.parenchyma import MIN_FGT_ML, Parenchyma, asymmetry, is_symmetric
 from breast_dce.measure.predictions import graded, tissue_key
 from breast_dce.measure.regions import Region, lesion_regions
 from breast_dce.measure.timing import early_and_late, seconds_since_injection
@@ -26,7 +26,7 @@ def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Find
     exam, masks = analysis.exam, analysis.masks
     unreadable = NO_POSTS if not exam.posts else NO_CONTRAST if analysis.contrast.arrived is False else None
     regions = {} if masks.lesions is None else lesion_regions(masks.lesions, masks.grid)
-    parenchyma = Parenchyma(masks, regions.values())
+    parenchyma = Parenchyma.of(analysis, regions.values())
     unknown = {}
 
     lesions = None
@@ -50,7 +50,10 @@ def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Find
             if grade.percent is None:
                 unknown[f"bpe.{side}"] = f"The breast has under {MIN_FGT_ML} ml of fibroglandular tissue to measure."
     if symmetric is None:
-        unknown["bpe_symmetric"] = unknown.get("bpe", "BPE was not measured in both breasts.")
+        reason = unknown.get("bpe", "BPE was not measured in both breasts.")
+        unknown["bpe_symmetric"] = unknown["bpe_asymmetry_points"] = reason
+    if asymmetry(density) is None:
+        unknown["fgt_asymmetry_points"] = unknown.get("density", "FGT was measured in one breast only.")
 
     phases = _phase_infos(analysis)
     own_warnings = [] if density else [NO_BREAST]
@@ -66,7 +69,18 @@ def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Find
     bpe, density = graded(bpe, "bpe", analysis, key), graded(density, "density", analysis, key)
     models = analysis.models + analysis.predictions.models
     return Findings(
-        phases, analysis.contrast, lesions, bpe, symmetric, density, models, unknown, warnings, analysis.review
+        phases,
+        analysis.contrast,
+        lesions,
+        bpe,
+        symmetric,
+        density,
+        models,
+        unknown,
+        warnings,
+        analysis.review,
+        asymmetry(bpe),
+        asymmetry(density),
     )
 
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
 
-from breast_dce.core.findings import Bpe, Density
+from breast_dce.core.findings import Bpe, Density, Grade
 from breast_dce.core.grid import Array
 from breast_dce.core.masks import SIDE_LABELS, Masks, Side
+from breast_dce.core.result import Analysis
 from breast_dce.measure.curves import enhances, percent_change
 from breast_dce.measure.regions import Region, voxel_indices
 
@@ -19,6 +21,7 @@ BPE_THRESHOLD_PERCENT = 30.0
 LESION_MARGIN_MM = 3.0
 """A lesion's blurred edge reaches past its outline, and is no background."""
 MIN_FGT_ML = 0.5
+BRIGHT_FAT = 1.4
 ASYMMETRY_POINTS, ASYMMETRY_RATIO = 10.0, 1.5
 NEAR_CUT_OFF = 0.1
 
@@ -45,6 +48,12 @@ FGT_SCALE = Scale(("a", "b", "c", "d"), (5.0, 9.0, 21.0))
 """``docs/measurements.md`` says where both sets of cut-offs come from, and how far to trust them."""
 
 
+def gland_mask(analysis: Analysis) -> Array:
+    """The FGT mask, which has a hole for each mark. One that the reader rejected is FGT again."""
+    fgt, rejected = analysis.masks.fgt, analysis.rejected_voxels
+    return fgt if rejected is None else fgt | rejected
+
+
 class Parenchyma:
     """The breasts and their FGT, with the given lesions left out of both."""
 
@@ -53,6 +62,10 @@ class Parenchyma:
         self._lesions = list(lesions)
         self._fgt = voxel_indices(masks.fgt)
         self._sides = masks.breast[self._fgt]
+
+    @classmethod
+    def of(cls, analysis: Analysis, lesions: Iterable[Region]) -> Parenchyma:
+        return cls(replace(analysis.masks, fgt=gland_mask(analysis)), lesions)
 
     def density(self) -> dict[Side, Density]:
         masks, result = self._masks, {}
@@ -70,17 +83,24 @@ class Parenchyma:
         return result
 
     def background(self) -> tuple[Array, ...]:
-        """The indices of the FGT in which BPE is measured."""
+        """The indices of the FGT that is clear of lesions."""
         kept = (self._sides != 0) & ~self._near_lesions()
         return tuple(index[kept] for index in self._fgt)
 
+    def signals(self, pre: Array, post: Array) -> tuple[tuple[Array, ...], Array, Array]:
+        """The indices of the voxels in which BPE is measured, and their signal before and after contrast."""
+        background = self.background()
+        voxels = tuple(index[pre[background] > 0] for index in background)
+        before = self._without_bright_fat(pre, voxels)
+        return voxels, before, post[voxels] - (pre[voxels] - before)
+
     def bpe(self, pre: Array, post: Array, sides: Iterable[Side]) -> dict[Side, Bpe]:
         """A breast with next to no FGT has no percentage."""
-        voxels = self.background()
-        before, after, labels = pre[voxels], post[voxels], self._masks.breast[voxels]
+        voxels, before, after = self.signals(pre, post)
+        labels = self._masks.breast[voxels]
         voxel_ml, result = self._masks.grid.voxel_ml, {}
         for side in sides:
-            own = (before > 0) & (labels == SIDE_LABELS[side])
+            own = labels == SIDE_LABELS[side]
             if own.sum() * voxel_ml < MIN_FGT_ML:
                 result[side] = Bpe(None, None, "estimate", None, None, None)
                 continue
@@ -96,6 +116,22 @@ class Parenchyma:
             )
         return result
 
+    def _without_bright_fat(self, pre: Array, voxels: tuple[Array, ...]) -> Array:
+        """Unsaturated fat dilutes the enhancement of the voxels beside it, so they take their darkest neighbour's."""
+        own = pre[voxels]
+        # Slices are skipped along z only, so that a mirror image gives the same sample.
+        sample = slice(None, None, max(len(pre) // 12, 1))
+        fat = pre[sample][(self._masks.breast[sample] != 0) & (self._masks.fgt[sample] == 0)]
+        if not own.size or not fat.size or np.percentile(fat, 75) < BRIGHT_FAT * np.median(own):
+            return own
+        darkest, at_border = own, np.zeros(len(own), bool)
+        for axis, step in product(range(3), (-1, 1)):
+            beside = (*voxels[:axis], np.clip(voxels[axis] + step, 0, pre.shape[axis] - 1), *voxels[axis + 1 :])
+            is_gland = (self._masks.fgt[beside] != 0) & (pre[beside] > 0)
+            darkest = np.where(is_gland, np.minimum(darkest, pre[beside]), darkest)
+            at_border |= ~is_gland
+        return np.where(at_border, darkest, own)
+
     def _near_lesions(self) -> Array:
         near = np.zeros(self._masks.grid.shape, bool)
         reach = np.floor(LESION_MARGIN_MM / self._masks.grid.spacing_mm + 0.51).astype(int)
@@ -103,6 +139,12 @@ class Parenchyma:
             box, mask = lesion.widened(LESION_MARGIN_MM)
             near[box] |= ndimage.maximum_filter(mask, 2 * reach + 1)
         return near[self._fgt]
+
+
+def asymmetry(grades: Mapping[Side, Grade] | None) -> float | None:
+    """The left breast's percentage less the right one's, in points. None unless both were measured."""
+    right, left = ((grades[side].percent if grades and side in grades else None) for side in SIDE_LABELS)
+    return None if right is None or left is None else left - right
 
 
 def is_symmetric(bpe: dict[Side, Bpe]) -> bool | None:
