@@ -15,12 +15,13 @@ from breast_dce.core.result import Analysis, Motion
 from breast_dce.core.threads import background
 from breast_dce.imaging.anatomy import find_anatomy
 from breast_dce.imaging.contrast import check_contrast
-from breast_dce.imaging.fgt import find_fgt
 from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.imaging.registration.phases import Method, check_alignment, register_phases
+from breast_dce.imaging.tissue import find_tissue
 from breast_dce.inference.candidates import find_lesions
 from breast_dce.inference.heatmaps import Detectors, detect
 from breast_dce.io.shelf import Shelf, is_large
+from breast_dce.measure.regions import voxel_indices
 from breast_dce.measure.scores import lesion_scores
 from breast_dce.networks.fallback import within_memory
 from breast_dce.workflows.stages import Stages
@@ -66,7 +67,9 @@ def run_engine(
 
     stages.begin("masks", "Finding fibroglandular tissue", 0.6)
     contrast = check_contrast(exam, anatomy.body)
-    masks = Masks(exam.grid, anatomy.body, anatomy.breast, find_fgt(exam, anatomy), None, anatomy.nipples_lps_mm)
+    tissue = find_tissue(exam, anatomy)
+    warnings += tissue.warnings
+    masks = Masks(exam.grid, anatomy.body, tissue.breast, tissue.fgt, None, anatomy.nipples_lps_mm)
     raw_posts = Arrays(phase.voxels for phase in scanned.posts)
     analysis = Analysis(exam, raw_posts, motions, contrast, masks, otsu, warnings=warnings)
     if not contrast.arrived or loaded is None:
@@ -77,7 +80,9 @@ def run_engine(
     writer.heatmaps(detection.heatmaps)
     stages.begin("lesions", "Outlining lesions", 0.8)
     lesions, left_out = find_lesions(exam, anatomy, detection.heatmaps["fused"], detection.threshold)
-    masks.fgt[lesions > 0] = 0
+    # Lesions are sought in a more generous mask than is measured in. One that lies beyond still has its side.
+    marked = voxel_indices(lesions)
+    masks.fgt[marked], masks.breast[marked] = 0, anatomy.breast[marked]
     masks = replace(masks, lesions=lesions)
     return replace(
         analysis,
