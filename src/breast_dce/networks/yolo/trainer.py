@@ -64,7 +64,7 @@ def train_yolo(
             trainer.train()
     network.load_state_dict(trainer.saved("best"))
     network.eval()
-    return trainer.notes["losses"]
+    return [loss for loss, _ in trainer.notes["epochs"]]
 
 
 class _Trainer(DetectionTrainer):
@@ -78,7 +78,7 @@ class _Trainer(DetectionTrainer):
         super().__init__(overrides=overrides)
         self.model, self._samples, self._on_progress = network, samples, on_progress
         self._checkpoint = self.save_dir / "yolo.safetensors"
-        self.notes: dict[str, Any] = {"losses": [], "finished": False}
+        self.notes: dict[str, Any] = {"epochs": [], "finished": False}
         if self._checkpoint.exists():
             try:
                 with safetensors.safe_open(self._checkpoint, "pt") as file:
@@ -112,9 +112,9 @@ class _Trainer(DetectionTrainer):
                 if parameter in self.optimizer.state
             },
         }
-        losses = [*self.notes["losses"], round(float(sum(self.tloss.values())), 4)]
+        epochs = [*self.notes["epochs"], (round(float(sum(self.tloss.values())), 4), self.fitness)]
         self.notes = {
-            "losses": losses,
+            "epochs": epochs,
             "finished": self.stop,
             "best_fitness": self.best_fitness,
             "updates": self.ema.updates,
@@ -128,12 +128,12 @@ class _Trainer(DetectionTrainer):
         partial = self._checkpoint.with_suffix(".partial")
         safetensors.torch.save_file(tensors, partial, {"notes": json.dumps(self.notes)})
         partial.replace(self._checkpoint)
-        message = f"Epoch {len(losses)} of {self.epochs}, loss {losses[-1]:.4f}"
-        self._report(message, epoch=len(losses), loss=losses[-1], validation=self.fitness)
+        message = f"Epoch {len(epochs)} of {self.epochs}, loss {epochs[-1][0]:.4f}, validation {self.fitness:.3f}"
+        self._report("train", message, len(epochs))
         return True
 
     def resume_training(self, ckpt: object) -> None:
-        if not self.notes["losses"]:
+        if not self.notes["epochs"]:
             return
         network, average = self._networks()
         network.load_state_dict(self.saved("network"))
@@ -143,8 +143,9 @@ class _Trainer(DetectionTrainer):
             self.optimizer.state[parameter] = {"momentum_buffer": torch.empty_like(parameter).copy_(momentum)}
         self.best_fitness, self.ema.updates = self.notes["best_fitness"], self.notes["updates"]
         vars(self.stopper).update(self.notes["stopper"])
-        self.start_epoch = len(self.notes["losses"])
-        self._report(f"Resuming after epoch {self.start_epoch}")
+        self.start_epoch = len(self.notes["epochs"])
+        for number in range(1, self.start_epoch + 1):
+            self._report("resume", f"Resuming after epoch {self.start_epoch}", number)
 
     def final_eval(self) -> None:
         """Ultralytics would load its pickles here."""
@@ -157,5 +158,7 @@ class _Trainer(DetectionTrainer):
     def _networks(self) -> tuple[nn.Module, nn.Module]:
         return self.model, self.ema.ema
 
-    def _report(self, message: str, **figures: Any) -> None:
-        self._on_progress(Progress("train", message, len(self.notes["losses"]) / self.epochs, **figures))
+    def _report(self, stage: str, message: str, number: int) -> None:
+        loss, fitness = self.notes["epochs"][number - 1]
+        fraction = len(self.notes["epochs"]) / self.epochs
+        self._on_progress(Progress(stage, message, fraction, epoch=number, loss=loss, validation=fitness))

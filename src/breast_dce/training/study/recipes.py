@@ -78,6 +78,7 @@ class YoloRecipe(StudyRecipe):
     time_points: int
     frozen_layers: int
     background_share: float
+    slices_per_step: int
     patience: int
     translate: float
     scale: float
@@ -92,6 +93,6 @@ class YoloRecipe(StudyRecipe):
         self._check_range("time_points", 1, 3)
         self._check_range("frozen_layers", 0, _YOLO_LAYERS)
         self._check_range("seed", 0, 2**32 - 2)
-        self._check_positive("patience")
+        self._check_positive("patience", "slices_per_step")
         for name in ("background_share", "translate", "scale", "flip", "mosaic", "learning_rate", "weight_decay"):
             self._check_range(name, 0, 1)

@@ -51,6 +51,7 @@ def train_box_detector(
     arguments = {
         "imgsz": max(math.ceil(longest / SIDE_MULTIPLE), 2) * SIDE_MULTIPLE,
         "batch": recipe.batch_size,
+        "nbs": recipe.slices_per_step,
         "lr0": recipe.learning_rate,
         "freeze": recipe.frozen_layers,
         "fliplr": recipe.flip,
