@@ -5,7 +5,6 @@ set(MODULE_PYTHON_SCRIPTS
   BreastDCETrainingLib/__init__.py
   BreastDCETrainingLib/chart.py
   BreastDCETrainingLib/headless.py
-  BreastDCETrainingLib/models.py
   BreastDCETrainingLib/panel.py
   BreastDCETrainingLib/trainer.py
   )

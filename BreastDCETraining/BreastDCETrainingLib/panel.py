@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from slicer.i18n import tr as _
 
 from breast_dce.core.errors import InputError
 from breast_dce.training.recipe import shipped_recipes
+from BreastDCELib.models import role_of, with_model
 from BreastDCELib.panels.base import choose, fill, load, say
 from BreastDCELib.panels.checkup import Checkup
 from BreastDCETrainingLib.chart import Chart
-from BreastDCETrainingLib.models import role_of, use_in_review
 from BreastDCETrainingLib.trainer import Trainer
 
 _KEY = "BreastDCE/training"
@@ -117,8 +118,13 @@ class Panel:
         self.logic.train(recipe, cohort, output, [line for line in lines if line not in self._defaults(recipe)])
 
     def _use(self) -> None:
-        use_in_review(_path(self.ui.outputEdit))
-        self.logic.outcome = _("The review module uses this model from its next analysis on. Advanced there resets it.")
+        review = slicer.util.getModuleLogic("BreastDCE")
+        review.settings = replace(review.settings, models=with_model(review.settings.models, _path(self.ui.outputEdit)))
+        review.settings.save()
+        if review.case and not review.case.session.blind:
+            review.predicting.apply()
+        review.on_change()
+        self.logic.outcome = _("The review module now uses this model. Reset under Advanced there takes it out.")
 
     def _choose_cohort(self) -> None:
         kinds = _("Tables") + " (*.csv *.xlsx)"
