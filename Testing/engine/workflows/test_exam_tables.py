@@ -22,7 +22,7 @@ from breast_dce.phantom import PhantomLesion
 from breast_dce.training.slices import load_slices
 from breast_dce.workflows import exam_slices
 from breast_dce.workflows.cache import CACHE, cache_folder
-from breast_dce.workflows.cohort_slices import slice_rows
+from breast_dce.workflows.cohort_slices import crop_rows, slice_rows
 from breast_dce.workflows.evaluate import evaluate_model
 from breast_dce.workflows.jobs import Job, TrainingJob
 from breast_dce.workflows.prepare import analyse_row
@@ -113,7 +113,7 @@ def test_an_empty_mask_means_no_lesion_and_no_mask_means_unknown(folder, rows, m
     asked = job(write_table(folder / "some.csv", [rows[0] | {"lesions": "empty.nii"}, rows[1] | {"lesions": ""}]))
     slices = slice_rows(asked)
     assert {(row.patient, row.boxes_px) for row in slices} == {("p0", ())}
-    assert "lesions are unknown: 1" in asked.warnings[0]
+    assert "means unknown: 1" in asked.warnings[0]
     monkeypatch.delattr(exam_slices, "analyse_row")
     assert slice_rows(asked) == slices
     with pytest.raises(InputError, match="row 2: the exam has too few phases for post3"):
@@ -122,11 +122,11 @@ def test_an_empty_mask_means_no_lesion_and_no_mask_means_unknown(folder, rows, m
 
 def test_all_faults_of_paths_and_labels_are_named_before_any_exam_is_read(folder, rows, monkeypatch):
     monkeypatch.delattr(exam_slices, "analyse_row")
-    faults = [{"exam": "gone"}, {"lesions": "gone.nii", "malignancy": ""}, {"malignancy": "maybe"}, {"split": "dev"}]
+    faults = [{"exam": "gone"}, {"lesions": "gone.nii"}, {"malignancy": "maybe"}, {"split": "dev"}]
     table = write_table(folder / "bad.csv", [row | fault for row, fault in zip(rows, faults, strict=True)])
-    causes = r"(?s)row 2: .*gone is missing.*row 3: .*gone.nii is.*row 3: no value.*row 4: .*'maybe'.*row 5: .*'dev'"
+    causes = r"(?s)row 2: .*gone is missing.*row 3: .*gone.nii is.*row 4: .*'maybe'.*row 5: .*'dev'"
     with pytest.raises(InputError, match=causes):
-        slice_rows(TrainingJob(table, CPU, print, folder, {}), ["malignancy"])
+        crop_rows(TrainingJob(table, CPU, print, folder, {}), ["malignancy"])
 
 
 def test_the_cache_leaves_a_read_only_folder_alone(tmp_path, monkeypatch):

@@ -15,6 +15,8 @@ _MALIGNANT = dict.fromkeys(("benign", "0", "0.0", "false", "no"), False) | dict.
 STRATUM = "Stratum"
 """The column that a training job adds for the setting ``stratify``. Users' headings are in lower case."""
 AnyRow = SliceRow | ExamRow
+Faults = list[tuple[int, str]]
+"""Each with the number of its row."""
 
 
 def malignant(row: AnyRow) -> bool | None:
@@ -32,8 +34,8 @@ def stratum(row: AnyRow) -> str:
     return row.columns.get(STRATUM, f"{row.columns.get('site', '')}\0{malignant(row)}")
 
 
-def label_faults(rows: Sequence[AnyRow]) -> list[tuple[int, str]]:
-    """Each fault of the column ``malignancy``, with its row's number."""
+def label_faults(rows: Sequence[AnyRow]) -> Faults:
+    """Each fault of the column ``malignancy``."""
     faults = []
     labels: dict[tuple[str, str], bool] = {}
     for row in rows:
@@ -46,7 +48,7 @@ def label_faults(rows: Sequence[AnyRow]) -> list[tuple[int, str]]:
     return faults
 
 
-def split_faults(rows: Sequence[AnyRow]) -> list[tuple[int, str]]:
+def split_faults(rows: Sequence[AnyRow]) -> Faults:
     """Each fault of the column ``split``, unless that is empty."""
     faults = []
     parts: dict[str, str] = {}

@@ -48,7 +48,7 @@ def cached(rows: Sequence[ExamRow], kind: str, make: Callable[[ExamRow, Path], N
             if not folder.exists():
                 job.on_progress(Progress("load", f"Preparing exam {index + 1} of {len(rows)}", index / len(rows)))
                 _make_once(folder, row, make)
-        except (InputError, FileNotFoundError) as error:
+        except InputError as error:
             problems[row.number] = f"row {row.number}: {str(error).removeprefix(f'Row {row.number}: ')}"
     if problems:
         title = f"Correct these rows of {job.table}. The others are prepared, and kept:"

@@ -10,7 +10,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.io.cohort import ExamRow, read_cohort
 from breast_dce.io.slice_table import CHANNEL, SliceRow, read_slice_table
 from breast_dce.io.table import listed, table_lines
-from breast_dce.training.labels import label_faults, split_faults
+from breast_dce.training.labels import Faults, label_faults, split_faults
 from breast_dce.workflows.cache import cached
 from breast_dce.workflows.exam_slices import read_slices, write_crops, write_slices
 from breast_dce.workflows.jobs import Job, Row, TrainingJob
@@ -30,58 +30,55 @@ def slice_rows(
     ``as_scanned``. ``required`` names columns and channels.
     """
     if not is_exam_table(job.table):
-        return _table_rows(job, required)
+        return _checked(job, read_slice_table(job.table, required), [])
     write = partial(write_slices, device=job.device, background_share=background_share, as_scanned=as_scanned)
-    return _made_rows(job, required, f"slices {background_share} {as_scanned}", write)
+    exams = exam_rows(job, _exam_columns(required))
+    return _made_rows(job, exams, required, f"slices {background_share} {as_scanned}", write)
 
 
 def crop_rows(job: Job, required: Sequence[str] = ()) -> list[SliceRow]:
     """A slice table's rows, or the tight crops ``sub1``, ``sub2``... of each exam's largest lesion."""
     if not is_exam_table(job.table):
-        return _table_rows(job, required)
-    return _made_rows(job, required, "crops", partial(write_crops, device=job.device))
+        return _checked(job, read_slice_table(job.table, required), [])
+    exams = exam_rows(job, _exam_columns(required), label_faults)
+    return _made_rows(job, exams, required, "crops", partial(write_crops, device=job.device))
 
 
-def exam_rows(job: Job, required: Sequence[str] = (), *, masked: bool = False) -> list[ExamRow]:
+def exam_rows(
+    job: Job, required: Sequence[str] = (), find_faults: Callable[[list[ExamRow]], Faults] = lambda _: []
+) -> list[ExamRow]:
     """The exams that a job may use, with all faults of labels and paths named at once.
 
-    ``masked`` keeps only those with a mask of their lesions.
+    An empty cell means unknown, so an exam with one in a ``required`` column is left out.
     """
     rows = read_cohort(job.table)
-    if missing := [name for name in (*required, *(["lesions"] if masked else [])) if name not in rows[0].columns]:
-        raise InputError(f"{job.table} lacks the columns: {', '.join(missing)}. Add them.")
-    used = [row for row in rows if row.lesions or not masked]
-    if not used:
-        raise InputError(f"No row of {job.table} has a mask in the column 'lesions'. Give an empty mask for no lesion.")
-    faults = [(row.number, f"no value for {name}") for row in used for name in required if not row.columns[name]]
-    for row in used:
-        absent = (path for path in (row.exam, row.lesions) if path and not path.exists())
-        faults += [(row.number, f"{path} is missing (paths start at the table)") for path in absent]
-    if len(used) < len(rows):
-        job.warn(
-            f"Exams without a mask in 'lesions' are left out, as their lesions are unknown: {len(rows) - len(used)}."
-        )
-    return _checked(job, used, required, faults)
+    for name in required:
+        if not (known := [row for row in rows if row.columns.get(name)]):
+            raise InputError(f"No usable row of {job.table} has a value in the column '{name}'. Fill it in.")
+        if unknown := len(rows) - len(known):
+            job.warn(f"Exams are left out where the column '{name}' is empty, which means unknown: {unknown}.")
+        rows = known
+    absent = [(row.number, path) for row in rows for path in (row.exam, row.lesions) if path and not path.exists()]
+    faults = [(number, f"{path} is missing (paths start at the table)") for number, path in absent]
+    return _checked(job, rows, faults + find_faults(rows))
 
 
-def _table_rows(job: Job, required: Sequence[str]) -> list[SliceRow]:
-    return _checked(job, read_slice_table(job.table, required), required, [])
+def _exam_columns(required: Sequence[str]) -> list[str]:
+    return ["lesions", *(name for name in required if name != "mm_per_px" and not CHANNEL.fullmatch(name))]
 
 
-def _checked(job: Job, rows: list[Row], required: Sequence[str], faults: list[tuple[int, str]]) -> list[Row]:
-    faults += label_faults(rows) if "malignancy" in required else []
+def _checked(job: Job, rows: list[Row], faults: Faults) -> list[Row]:
     _refuse(job, faults + (split_faults(rows) if isinstance(job, TrainingJob) else []))
     return job.usable(rows)
 
 
-def _made_rows(job: Job, required: Sequence[str], kind: str, write: Callable[[ExamRow, Path], None]) -> list[SliceRow]:
-    channels = {name for name in required if CHANNEL.fullmatch(name)}
-    exams = exam_rows(job, [name for name in required if name not in {*channels, "mm_per_px"}], masked=True)
+def _made_rows(
+    job: Job, exams: list[ExamRow], required: Sequence[str], kind: str, write: Callable[[ExamRow, Path], None]
+) -> list[SliceRow]:
     made = [read_slices(*pair) for pair in zip(exams, cached(exams, kind, write, job), strict=True)]
-    lacking = ((own[0].number, sorted(channels - own[0].images.keys())) for own in made if own)
-    _refuse(
-        job, [(number, f"the exam has too few phases for {', '.join(names)}") for number, names in lacking if names]
-    )
+    channels = set(filter(CHANNEL.fullmatch, required))
+    lacking = ((own[0].number, ", ".join(sorted(channels - own[0].images.keys()))) for own in made if own)
+    _refuse(job, [(number, f"the exam has too few phases for {names}") for number, names in lacking if names])
     if not any(made):
         raise InputError(f"Every mask of {job.table} is empty. Add exams with a lesion.")
     if empty := sum(not own for own in made):
@@ -89,7 +86,7 @@ def _made_rows(job: Job, required: Sequence[str], kind: str, write: Callable[[Ex
     return [row for own in made for row in own]
 
 
-def _refuse(job: Job, faults: list[tuple[int, str]]) -> None:
+def _refuse(job: Job, faults: Faults) -> None:
     if faults:
         problems = [f"row {number}: {fault}" for number, fault in sorted(faults)]
         raise InputError(listed(f"Correct these rows of {job.table}:", problems))

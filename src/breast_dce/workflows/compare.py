@@ -17,14 +17,19 @@ from scipy.stats import mannwhitneyu
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
+from breast_dce.io.cohort import read_cohort
+from breast_dce.io.slice_table import read_slice_table
 from breast_dce.io.staging import is_empty, staged
-from breast_dce.io.table import csv_writer, listed, table_lines
+from breast_dce.io.table import csv_writer, listed
 from breast_dce.metrics.groups import grouped
-from breast_dce.networks.model_folder import CARD, read_common_card
+from breast_dce.networks.model_folder import CARD, DETECTOR, STUDY_RESNET, STUDY_YOLO, read_common_card
 from breast_dce.reports.evaluation import Table, render_overview
 from breast_dce.training.processes import process_index
+from breast_dce.training.recipe import recipe_values
+from breast_dce.workflows.cohort_slices import is_exam_table
 from breast_dce.workflows.evaluate import METRICS, REPORT, evaluate_model
 from breast_dce.workflows.grid import Run
+from breast_dce.workflows.jobs import file_stamps
 from breast_dce.workflows.train import load_recipe, train_model
 
 RUNS, TESTS, MODELS = "runs.csv", "tests.csv", "models"
@@ -56,6 +61,10 @@ def compare_recipes(
     """Runs that are done are kept, and one that is refused does not stop the others. None but in the main process."""
     if output.exists() and not (output.is_dir() and (is_empty(output) or (output / MODELS).is_dir())):
         raise InputError(f"{output} exists, and holds no comparison. Give a new or empty folder.")
+    tasks = {recipe_values(name)[0] for name in {run.recipe for run in runs}}
+    if len(tasks) > 1 and tasks <= {DETECTOR, STUDY_RESNET, STUDY_YOLO}:
+        # Their cards count in different ways, but they hold out the same patients.
+        test = test or table
     cohort, test_cohort = _table_digest(table), test and _table_digest(test)
     folders = {run: output / MODELS / _folder_name(run, cohort) for run in runs}
     failures: dict[Run, str] = {}
@@ -91,7 +100,8 @@ def compare_recipes(
 
 
 def _table_digest(table: Path) -> str:
-    return _digest([cells for _, cells in table_lines(table, ("patient",))])
+    rows = read_cohort(table) if is_exam_table(table) else read_slice_table(table)
+    return _digest([(row.columns, getattr(row, "boxes_px", ()), file_stamps(row)) for row in rows])
 
 
 def _digest(content: object) -> str:
@@ -99,7 +109,7 @@ def _digest(content: object) -> str:
 
 
 def _folder_name(run: Run, cohort: str) -> str:
-    """It changes with the settings and the table, so that an earlier model never stands in for another."""
+    """It changes with the settings and the cohort, so that an earlier model never stands in for another."""
     settings = vars(load_recipe(run.recipe, run.settings)[1])
     return f"{re.sub(r'[^A-Za-z0-9=-]+', '_', run.setup)[:60]}-seed{run.seed}-{_digest([settings, cohort])}"
 

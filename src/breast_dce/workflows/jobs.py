@@ -100,7 +100,8 @@ class ScoringJob(Job):
 
 
 def file_stamps(row: SliceRow | ExamRow) -> list[tuple[int, int]]:
-    """The size and time of change of each file that a row stands for."""
+    """The size and time of change of each file that a row stands for. A file browser's hidden ones do not count."""
     given = row.images.values() if isinstance(row, SliceRow) else filter(None, (row.exam, row.lesions))
     files = (file for path in given for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
-    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
+    statuses = (file.stat() for file in files if file.is_file() and not file.name.startswith("."))
+    return [(status.st_size, status.st_mtime_ns) for status in statuses]

@@ -34,7 +34,7 @@ _NAMES = {
     "lesion_sensitivity": "Lesions marked",
     "false_marks_per_exam": "False marks an exam",
     "dice": "Dice of the marked lesions",
-    "cpm": "CPM per slice box, the study's way",
+    "cpm": "CPM per slice box",
     "average_precision": "Average precision per slice box",
     "roc_auc": "ROC AUC per slice candidate",
 }
@@ -76,6 +76,8 @@ def evaluate_on_exams(model: Path, kind: str, job: ScoringJob) -> Evaluation:
     exams = [one for one in everyone if one.row.lesions]
     if unknown := len(everyone) - len(exams):
         job.warn(f"Exams without a mask in 'lesions' get candidates, but count in no figure: {unknown}.")
+    if cold := [str(one.row.number) for one in everyone if not one.search.searched]:
+        job.warn(f"No contrast arrived, so nothing was looked for and any lesion is missed, in row {', '.join(cold)}.")
 
     job.on_progress(Progress("report", "Drawing intervals and pictures", 1))
     lesions = [(one, index) for one in exams for index in one.counted]

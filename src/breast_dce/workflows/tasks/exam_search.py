@@ -36,9 +36,10 @@ class Search:
     """Candidates are the analysis's marks, and then the fused heatmap's peaks below its threshold.
 
     ``hits`` is (lesion, candidate). A lesion's ``dice`` is NaN if it was not marked or has only a box. ``slice_found``,
-    ``slice_false`` and ``pixels`` count the study's way, on the heatmap of the scored model alone.
+    ``slice_false`` and ``pixels`` count the study's way, on the scored model's own heatmap.
     """
 
+    searched: bool
     centers_lps_mm: Array
     scores: Array
     marked: Array
@@ -85,6 +86,7 @@ def write_search(analysis: Analysis, lesions: list[Region], kind: str, threshold
     by_slice = _by_slice(heat, lesions, grid)
     sizes_mm = [max(one.mask.shape * grid.spacing_mm) for one in lesions]
     search = Search(
+        bool(analysis.heatmaps),
         centers,
         scores,
         np.arange(len(scores)) < len(marks),
