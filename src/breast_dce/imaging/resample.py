@@ -16,7 +16,9 @@ CPU = torch.device("cpu")
 _BLOCK = 16
 
 
-def as_tensor(array: Array, device: torch.device = CPU) -> Tensor:
+def as_tensor(array: Array | Tensor, device: torch.device = CPU) -> Tensor:
+    if isinstance(array, Tensor):
+        return array.to(device)
     return torch.from_numpy(np.require(array, np.float32, ["C", "W"])).to(device)
 
 
@@ -78,11 +80,12 @@ def filter_axes(image: Tensor, matrices: Sequence[Array]) -> Tensor:
         before, after = image.shape[: axis - 3], image.shape[axis - 3 :][1:]
         source = image.reshape(before.numel(), old, after.numel())
         target = source.new_empty((len(source), new, after.numel()))
+        weights = as_tensor(matrices[axis], image.device)
         for first in range(0, new, _BLOCK):
             rows = matrices[axis][first : first + _BLOCK]
             used = np.flatnonzero(rows.any(axis=0))
             band = slice(used[0], used[-1] + 1) if used.size else slice(1)
-            block, part = as_tensor(rows[:, band], image.device), target[:, first : first + _BLOCK]
+            block, part = weights[first : first + _BLOCK, band], target[:, first : first + _BLOCK]
             if axis == 2:
                 part[..., 0].addmm_(source[:, band, 0], block.T, beta=0)
             elif len(source) == 1:

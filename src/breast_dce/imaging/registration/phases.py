@@ -35,12 +35,12 @@ def register_phases(
         return
     residue = MotionResidue(exam.phases[0].array, breast, device)
     probes = np.argwhere(breast[::3, ::3, ::3]) * 3
-    for phase, (moved, displacement) in zip(exam.posts, corrected(exam, breast, method, device), strict=True):
-        before, after = residue(phase.array), residue(moved)
+    for phase, (post, moved, displacement) in zip(exam.posts, _on_device(exam, breast, method, device), strict=True):
+        before, after = residue(post), residue(moved)
         lengths = np.linalg.norm(displacement(probes), axis=1)
         applied = after < before
         motion = Motion(method, float(lengths.mean()), float(lengths.max()), before, after, applied)
-        yield (moved if applied else phase.array), motion
+        yield (moved.cpu().numpy() if applied else phase.array), motion
 
 
 def check_alignment(exam: DceExam, breast: Array, motions: Sequence[Motion | None]) -> tuple[str, ...]:
@@ -64,8 +64,17 @@ def corrected(
     exam: DceExam, breast: Array, method: Method, device: torch.device = CPU
 ) -> Iterator[tuple[Array, Displacement]]:
     """Each post-contrast phase as the method leaves it, good or bad."""
+    return ((moved.cpu().numpy(), displacement) for _, moved, displacement in _on_device(exam, breast, method, device))
+
+
+def _on_device(
+    exam: DceExam, breast: Array, method: Method, device: torch.device
+) -> Iterator[tuple[Tensor, Tensor, Displacement]]:
+    """Each phase as scanned and as corrected. It goes to the device once, and stays there until it is judged."""
     if method == "ants":
-        yield from (affine_fast(exam.pre, Volume(phase.array, exam.grid)) for phase in exam.posts)
+        for phase in exam.posts:
+            moved, displacement = affine_fast(exam.pre, Volume(phase.array, exam.grid))
+            yield as_tensor(phase.array, device), as_tensor(moved, device), displacement
         return
     box = bounding_box(breast, MARGIN_MM / exam.grid.spacing_mm)
     pre, region = as_tensor(exam.phases[0].array, device)[box], as_tensor(breast[box] > 0, device)
@@ -84,7 +93,7 @@ def corrected(
     for phase in exam.posts:
         post = as_tensor(phase.array, device)
         field = registration.fit(post[box])
-        yield warp(post, field, box, exam.grid.spacing_mm).cpu().numpy(), displacement_of(field)
+        yield post, warp(post, field, box, exam.grid.spacing_mm), displacement_of(field)
 
 
 class MotionResidue:
@@ -98,8 +107,8 @@ class MotionResidue:
         self._inside = torch.from_numpy(breast[self._rows][::3, ::3, ::3] > 0).to(device)
         self._pre = self._samples(pre)
 
-    def __call__(self, post: Array) -> float:
+    def __call__(self, post: Array | Tensor) -> float:
         return float((self._pre - self._samples(post)).clamp(min=0).mean())
 
-    def _samples(self, image: Array) -> Tensor:
+    def _samples(self, image: Array | Tensor) -> Tensor:
         return smooth(as_tensor(image[self._rows], self._inside.device), 1, stride=3)[self._inside]
