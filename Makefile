@@ -22,7 +22,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 benchmark: .venv/.dev
-	$(BIN)/python benchmarks/exam.py "$(EXAM)"
+	$(BIN)/python benchmarks/suite.py $(if $(EXAM),"$(EXAM)") $(OPTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
