@@ -109,6 +109,20 @@ def test_a_detector_is_shown_the_breasts_with_all_their_lesions_and_no_heart(fol
     assert rise[labelled.lesion].mean() > 0.5 and not rise[-1].any()
 
 
+def test_a_sagittal_exam_gives_axial_slices_with_square_pixels(tmp_path):
+    ball = (PhantomLesion((-85.0, -55.0, 8.0), 24.0, "washout"),)
+    _, exam, masks = standard_phantom(plane="sagittal", pixel_mm=2.5, motion_mm=0.0, lesions=ball)
+    write_phases(exam, tmp_path / "e")
+    write_volume(tmp_path / "m.nii", Volume(masks.lesions, exam.grid))
+    table = write_table(tmp_path / "t.csv", [{"patient": 1, "exam": "e", "lesions": "m.nii"}])
+    slices = slice_rows(job(table), background_share=1)
+    row = max(slices, key=lambda row: row.read("lesion").sum())
+    x0, y0, x1, y1 = row.box_px
+    assert (len(slices), row.read("pre").shape, row.mm_per_px) == (72, (72, 51), pytest.approx(2.5))
+    assert [(x1 - x0) * 2.5, (y1 - y0) * 2.5] == pytest.approx([24, 24], abs=4)
+    assert (row.read("post1") - row.read("pre"))[row.read("lesion") > 0].mean() > 0.5
+
+
 def test_an_empty_mask_means_no_lesion_and_no_mask_means_unknown(folder, rows, monkeypatch):
     asked = job(write_table(folder / "some.csv", [rows[0] | {"lesions": "empty.nii"}, rows[1] | {"lesions": ""}]))
     slices = slice_rows(asked)

@@ -113,7 +113,7 @@ def _chosen(lesions: Array, breast: Array, axis: int, background_share: float) -
     others = tuple(one for one in range(3) if one != axis)
     marked = lesions.any(axis=others)
     free = np.flatnonzero(~marked & (breast.any(axis=others) | (background_share >= 1)))
-    count = min(math.ceil(background_share * len(marked)), len(free))
+    count = min(math.ceil(background_share * lesions.shape[axis]), len(free))
     spread = free[((np.arange(count) + 0.5) * len(free) / max(count, 1)).astype(int)]
     return sorted([*np.flatnonzero(marked).tolist(), *spread.tolist()])
 
