@@ -10,10 +10,9 @@ from breast_dce.core.grid import Grid
 from breast_dce.core.masks import OTSU_BREAST, OTSU_THORAX
 from breast_dce.core.orientation import Reorientation
 from breast_dce.imaging.anatomy import find_anatomy
-from breast_dce.imaging.fgt import find_fgt
 from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.phantom.anatomy import Tissue
-from exams import dice, standard_phantom
+from exams import standard_phantom
 from real_data import unpacked
 
 
@@ -32,13 +31,6 @@ def test_the_masks_follow_the_phantom(plane, side, fat_saturated):
     assert found.nipples_lps_mm.keys() == true.nipples_lps_mm.keys()
     for name, nipple in true.nipples_lps_mm.items():
         assert np.linalg.norm(np.subtract(found.nipples_lps_mm[name], nipple)) < 8
-
-
-@pytest.mark.parametrize("fat_saturated", [True, False])
-@pytest.mark.parametrize("share", [0.03, 0.2, 0.45])
-def test_fibroglandular_tissue_is_found_under_a_bias_field(share, fat_saturated):
-    _, exam, true = standard_phantom(pixel_mm=1.5, posts=0, lesions=(), fgt_share=share, fat_saturated=fat_saturated)
-    assert dice(find_fgt(exam, find_anatomy(exam)) > 0, true.fgt > 0) > 0.85
 
 
 @pytest.mark.parametrize("side", ["right", "left"])

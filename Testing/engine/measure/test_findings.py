@@ -55,6 +55,8 @@ def test_a_mirror_image_swaps_sides_and_changes_no_figure():
         lesion["kinetics"]["worst_lps_mm"][0] *= -1
     for key in ("bpe", "density"):
         original[key] = {other[side]: grade for side, grade in original[key].items()}
+    for key in ("bpe_asymmetry_points", "fgt_asymmetry_points"):
+        original[key] *= -1
     assert flat(measure_findings(mirrored(phantom_analysis())).as_json()) == pytest.approx(flat(original), abs=1e-3)
 
 

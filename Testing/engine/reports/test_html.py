@@ -92,6 +92,7 @@ def test_masks_and_marks_can_be_switched(show):
     for title, selector, at_first in (
         ("Breast", ".outline-breast", True),
         ("Fibroglandular tissue", ".layer-fgt", True),
+        ("BPE map", ".layer-bpe", True),
         ("Chest wall", ".outline-chest", True),
         ("Otsu breast mask", ".outline-otsu", False),
         ("Marks", ".mark", True),
@@ -138,7 +139,7 @@ def test_print_keeps_the_pictures_and_drops_the_controls(show):
     page.emulate_media(media="print")
     assert page.locator("input:visible, button:visible, nav:visible").count() == 0
     assert page.locator("#lesion-1 .layer-resnet:visible, #lesion-1 .layer-yolo:visible").count() == 2
-    assert 3 <= len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 6
+    assert 3 <= len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 7
 
 
 def test_a_speckled_mask_lists_every_lesion_and_pictures_the_first():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 from breast_dce.cli.terminal import say, table
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.core.findings import Findings, Grade, Lesion
+from breast_dce.core.masks import Side
 from breast_dce.io.result_folder.layout import REPORT, RESULT, read_json
 from breast_dce.reports import wording
 
@@ -48,11 +49,17 @@ def print_findings(findings: Findings, folder: Path) -> None:
     lines = [wording.headline(findings)]
     if findings.lesions:
         header = ("id", "score", "position", "size", "volume", "worst curve", "Baum")
-        lines += ["", *table([header, *map(_lesion_row, findings.lesions)])]
+        rows = [header, *map(_lesion_row, findings.lesions)]
+        if origin := wording.malignancy_origin(findings):
+            column = ["malignancy", *(wording.malignancy(lesion) or "unknown" for lesion in findings.lesions)]
+            rows = [(*row, cell) for row, cell in zip(rows, column, strict=True)]
+        lines += ["", *table(rows), *filter(None, [origin])]
     if findings.density:
         bpe = findings.bpe or {}
-        rows = [(side, _grade(bpe.get(side)), _grade(density)) for side, density in findings.density.items()]
-        lines += ["", *table([("breast", "BPE (estimate)", "FGT (estimate)"), *rows])]
+        breasts = [(side, _grade(bpe.get(side)), _grade(density)) for side, density in findings.density.items()]
+        lines += ["", *table([("breast", "BPE", "FGT"), *breasts])]
+        for subject, grades in (("bpe", bpe), ("density", findings.density)):
+            lines += _grader_lines(findings, subject, grades)
     lines += ["", *(f"Warning: {warning}" for warning in findings.warnings)]
     if edited := read_json(folder / RESULT)["edited"]:
         lines.append(f"Measured with your edits: {', '.join(edited)}.")
@@ -73,4 +80,15 @@ def _lesion_row(lesion: Lesion) -> tuple[str, ...]:
 
 
 def _grade(grade: Grade | None) -> str:
-    return "unknown" if grade is None or grade.percent is None else f"{grade.percent:.1f}%, {wording.category(grade)}"
+    if grade is None or grade.category is None:
+        return "unknown"
+    measured = "" if grade.percent is None else f"{grade.percent:.1f}%, "
+    return f"{measured}{wording.category(grade)}, {wording.GRADE_SOURCES[grade.source]}"
+
+
+def _grader_lines(findings: Findings, subject: str, grades: Mapping[Side, Grade]) -> Iterator[str]:
+    if origin := wording.grade_origin(findings, subject, grades):
+        yield origin
+    for side, grade in grades.items():
+        if grade.probabilities:
+            yield f"  {side}: {wording.class_probabilities(grade)}"

@@ -10,7 +10,7 @@ from breast_dce.imaging.morphology import grow, large_parts, shrink
 
 LAYER_MM = 1.5
 SKIN_LAYERS, THICK_SKIN_LAYERS = 2, 6
-MOUND_LAYERS = 6
+MOUND_LAYERS = 7
 """A breast begins where a ball of this radius fits between skin and chest wall."""
 NEGLIGIBLE_SHARE, FLAT_SHARE = 0.08, 0.2
 
@@ -20,9 +20,9 @@ def without_chest_fat(superficial: Array, sides: Array) -> Array:
 
     Published outlines include that layer, so it stays where it hardly counts. So it does on a flat side.
     """
-    thin = ~grow(shrink(superficial, MOUND_LAYERS), MOUND_LAYERS + 1)
+    thick = grow(shrink(superficial, MOUND_LAYERS), MOUND_LAYERS + 1) & superficial
     # What stands on the breast, like the nipple, is thin too.
-    thin &= ~np.logical_or.accumulate(~thin[:, ::-1], axis=1)[:, ::-1]
+    thin = superficial & ~np.logical_or.accumulate(thick[:, ::-1], axis=1)[:, ::-1]
     if np.count_nonzero(thin & (sides != 0)) < NEGLIGIBLE_SHARE * np.count_nonzero(sides):
         return np.ones_like(thin)
     kept = np.zeros_like(thin)

@@ -1,6 +1,6 @@
 """The bias field: the signal of fat and that of gland, each followed through the breasts.
 
-Both vary with the coil, and saturated fat also with the quality of its saturation, so one field would not do for both.
+Both vary with the coil. Saturated fat also varies with the quality of its saturation, so gland then has its own field.
 Arrays are in standard order, with cubic voxels of ``FIELD_MM``.
 """
 
@@ -55,18 +55,17 @@ def find_levels(image: Array, region: Array, fat_saturated: bool, escaped: Array
 
     least = level + np.float32(np.log(LEAST_CONTRAST))
     gland, top = region & ~escaped & (shade > (level + least) / 2), least
-    # Most voxels at a border hold some fat, so the level is that of the purer ones.
-    for _ in range(2):
-        if gland.any():
-            top = _local_mean(shade, gland, GLAND_REACH_MM)
-            gland &= shade > top - 0.1
-    blind = escaped & (level > top - FAT_SPREAD)
+    # Most voxels at a border hold some fat, so gland's level is that of the purer ones.
+    if gland.any() and fat_saturated:
+        top = _local_mean(shade, gland & (shade > _local_mean(shade, gland, GLAND_REACH_MM) - 0.1), GLAND_REACH_MM)
+    elif gland.any():
+        top = level + float(np.percentile((shade - level)[gland], 70))
     fat_signal, gland_signal = np.exp(sign * level) - floor, np.exp(sign * np.maximum(top, least)) - floor
-    if fat_saturated:
+    if fat_saturated and fat.any():
         # Gland lifts only the upper half of fat's spread, so the lower half is noise.
-        noise = -float(np.percentile((image - fat_signal)[fat], 15.87)) if fat.any() else 0
+        noise = -float(np.percentile((image - fat_signal)[fat], 15.87))
         gland_signal = np.maximum(gland_signal, fat_signal + 2 * NOISE_MULTIPLE * noise)
-    return Levels(fat_signal, gland_signal, blind)
+    return Levels(fat_signal, gland_signal, escaped & (level > top - FAT_SPREAD))
 
 
 def signal_floor(image: Array, region: Array) -> float:

@@ -24,7 +24,6 @@ def plain_water(t1: Volume, body: Volume, breast: Array, gland: Array, region: A
     """
     grid, water = body.grid, np.full(body.grid.shape, np.nan, np.float32)
     expected = (body.array == SUPERFICIAL) * np.where(gland, 0.4, 1) + 0.3 * (body.array == CHEST)
-    inner = shrink(region, 1)
     for label in np.unique(breast[region]):
         own = breast == label
         box = bounding_box(own, 3)
@@ -36,8 +35,9 @@ def plain_water(t1: Volume, body: Volume, breast: Array, gland: Array, region: A
         seen = (region & own)[box] & shrink(image > 0, 1)
         if seen.any():
             levels = find_levels(image, seen, False, np.zeros_like(seen))
-            # Beside the skin, a slight mismatch lets in air or muscle, which is as dark as gland.
-            water[box][seen] = ((levels.fat - image) / (levels.fat - levels.gland) * inner[box])[seen]
+            water[box][seen] = ((levels.fat - image) / (levels.fat - levels.gland))[seen]
+    # Near the skin or the chest, a slight mismatch lets in air or muscle, which is as dark as gland.
+    water[(water > 0.5) & ~shrink(region, 2)] = np.nan
     return water
 
 

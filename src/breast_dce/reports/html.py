@@ -13,6 +13,7 @@ from breast_dce.core.findings import Findings
 from breast_dce.core.result import Analysis
 from breast_dce.measure import parenchyma
 from breast_dce.reports import wording
+from breast_dce.reports.background import BPE_BANDS, bpe_panels, slab_rows
 from breast_dce.reports.chart import curve_chart
 from breast_dce.reports.key_slices import CURVE_COLOURS, HEATMAP_NAMES, key_slices
 from breast_dce.reports.pixels import HEAT_COLOURS
@@ -36,6 +37,8 @@ def render_report(analysis: Analysis, findings: Findings) -> str:
         projection_rows=projection_rows(scene),
         key_slices={lesion.id: key_slices(scene, lesion.id) for lesion in pictured},
         charts={lesion.id: curve_chart(lesion.kinetics, findings.phases) for lesion in pictured if lesion.kinetics},
+        bpe_panels=bpe_panels(scene),
+        slab_rows=slab_rows(scene),
         mask_rows=mask_rows(scene),
         registration=registration_panels(scene),
         text=report_text(findings),
@@ -56,6 +59,8 @@ def _template() -> Template:
         "curve_colours": CURVE_COLOURS,
         "heat_colours": HEAT_COLOURS,
         "heatmap_names": HEATMAP_NAMES,
+        "model_names": HEATMAP_NAMES | wording.MODEL_NAMES,
+        "bpe_bands": BPE_BANDS,
         "fgt_colour": FGT_COLOUR,
         # The page's security policy lets this one script run, and no other.
         "script_sha256": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

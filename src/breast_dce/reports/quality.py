@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from breast_dce.core.grid import Array
 from breast_dce.core.masks import CHEST, OTSU_BREAST, SIDE_LABELS
 from breast_dce.core.orientation import slice_axis
+from breast_dce.measure.parenchyma import gland_mask
 from breast_dce.reports.panels import PLANE_NAMES, Panel, View, fullest_slice
 from breast_dce.reports.pixels import grey_uri, label_uri
 from breast_dce.reports.scene import Scene
@@ -21,7 +23,8 @@ def mask_rows(scene: Scene) -> list[list[Panel]]:
     indices = np.unique(np.searchsorted(filled, filled[-1] * np.array([0.125, 0.375, 0.625, 0.875]))).tolist()
     views = [View.of_slice(scene.grid, scene.box, axis, scene.box[axis].start + index) for index in indices]
     white = float(np.percentile([view.cut(scene.phase("pre")) for view in views], 99.5))
-    panels = [_mask_panel(scene, view, white) for view in views]
+    gland = gland_mask(scene.analysis)
+    panels = [_mask_panel(scene, view, white, gland) for view in views]
     height_mm, width_mm = views[0].size_mm
     return [panels[:2], panels[2:]] if width_mm > 1.1 * height_mm and len(panels) == 4 else [panels]
 
@@ -52,12 +55,12 @@ def registration_panels(scene: Scene) -> list[Panel]:
     ]
 
 
-def _mask_panel(scene: Scene, view: View, white: float) -> Panel:
+def _mask_panel(scene: Scene, view: View, white: float, gland: Array) -> Panel:
     masks = scene.analysis.masks
     breast = view.cut(masks.breast)
     images = {
         "base": grey_uri(view.cut(scene.phase("pre")), 0, white),
-        "fgt": label_uri((view.cut(masks.fgt) != 0) & (breast != 0), [FGT_COLOUR], 0.4),
+        "fgt": label_uri((view.cut(gland) != 0) & (breast != 0), [FGT_COLOUR], 0.4),
     }
     outlines = {
         "otsu": view.outline(view.cut(scene.analysis.otsu) == OTSU_BREAST),

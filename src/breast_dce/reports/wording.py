@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from breast_dce.core.findings import Curve, Findings, Grade, GradeSource, Lesion
+from breast_dce.core.masks import Side
+from breast_dce.core.result import ModelInfo
 from breast_dce.core.review import LesionReview
 
 DISCLAIMER = "Research software, not a medical device. Not for diagnosis or treatment."
@@ -14,6 +18,14 @@ GRADE_SOURCES: dict[GradeSource, str] = {
     "model": "by a model",
     "reader": "by the reader",
 }
+MODEL_NAMES = {
+    "malignancy": "Malignancy model",
+    "bpe-grader": "BPE grader",
+    "density-grader": "FGT grader",
+    "bpe-scale": "BPE scale",
+    "density-scale": "FGT scale",
+}
+_MODEL_OF_SOURCE = {"model": "grader", "calibrated": "scale"}
 
 
 def headline(findings: Findings) -> str:
@@ -67,6 +79,50 @@ def category(grade: Grade) -> str:
         f"{FGT_NAMES[name]} ({name})" if name in FGT_NAMES else name
         for name in grade.between or (grade.category or "not assessed",)
     )
+
+
+def class_probabilities(grade: Grade) -> str:
+    """Empty unless a grader saw this breast. They stay the grader's where the reader has overruled it."""
+    return ", ".join(f"{name} {probability(share)}" for name, share in (grade.probabilities or {}).items())
+
+
+def grade_origin(findings: Findings, subject: str, grades: Mapping[Side, Grade] | None) -> str:
+    """A sentence on the grader or the site's scale behind these "bpe" or "density" grades. Empty if there is none."""
+    sources = {"model" if grade.probabilities else grade.source for grade in (grades or {}).values()}
+    kinds = {f"{subject}-{name}" for source, name in _MODEL_OF_SOURCE.items() if source in sources}
+    return " ".join(_origin(model) for model in findings.models if model.kind in kinds)
+
+
+def probability(share: float) -> str:
+    """Never 0 or 1, which no model can know."""
+    return "under 0.01" if share < 0.01 else "over 0.99" if share > 0.99 else f"{share:.2f}"
+
+
+def malignancy(lesion: Lesion) -> str:
+    """The model's probability and the spread of its folds. Empty if no model saw this outline."""
+    share, spread = lesion.malignancy.probability, lesion.malignancy.spread
+    return "" if share is None else probability(share) + (f" ± {spread:.2f}" if spread else "")
+
+
+def malignancy_origin(findings: Findings) -> str:
+    """What must be said beside any probability of malignancy. Empty if none is given."""
+    if not any(map(malignancy, findings.lesions or ())):
+        return ""
+    caution = (
+        "A probability of malignancy is a model's output, ± the standard deviation of its folds. It holds only for "
+        "lesions like those that the model was trained on, and is not a diagnosis."
+    )
+    return " ".join([caution, *(_origin(model) for model in findings.models if model.kind == "malignancy")])
+
+
+def _origin(model: ModelInfo) -> str:
+    return f"{MODEL_NAMES[model.kind]}: {model.name}, trained on {model.trained_on.rstrip('.')}."
+
+
+def asymmetry(points: float) -> str:
+    if abs(points) < 0.05:
+        return "the same on both sides"
+    return f"{abs(points):.1f} points higher on the {'left' if points > 0 else 'right'}"
 
 
 def position(lesion: Lesion) -> str:
