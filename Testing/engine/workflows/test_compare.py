@@ -51,6 +51,8 @@ def test_a_refused_run_is_listed_and_does_not_stop_the_others(tmp_path):
     comparison = compare_recipes(runs, table, tmp_path / "out")
     assert comparison.failed == 1 and "3 folds needs one of each" in comparison.tables[-1].rows[0][2]
     assert [run["recipe"] for run in read(tmp_path / "out" / RUNS)] == ["malignancy folds=2"]
+    with pytest.raises(InputError, match=r"They share: cross_validated_roc_auc\. "):
+        compare_recipes(runs, table, tmp_path / "out", figure="cross_validated_roc_auc_of_size_alone")
     with pytest.raises(InputError, match="holds no comparison"):
         compare_recipes(runs, table, tmp_path)
 

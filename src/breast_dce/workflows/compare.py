@@ -34,6 +34,8 @@ from breast_dce.workflows.train import load_recipe, train_model
 
 RUNS, TESTS, MODELS = "runs.csv", "tests.csv", "models"
 _CHIEF = ("average_precision", "kappa", "auc", "cpm")
+_BASELINES = ("_of_size_alone", "_of_brightest_spot", "_of_the_estimate")
+"""A card has these beside its model's figures, and they say nothing of the model."""
 _TEST_HEADINGS = ("first", "second", "first median", "second median", "U", "p")
 _TEST_NOTE = (
     "Two-sided, and not corrected for the number of tests. They show whether a difference outlasts the seed, not "
@@ -134,6 +136,7 @@ def _tested(model: Path, test: Path, scores: Path, device: str, on_progress: OnP
 def _chosen(wish: str, results: Sequence[Figures], by_order: bool) -> str:
     """An evaluation names its chief figure first. A card does not, and its plainest name of a known kind is taken."""
     shared = [key for key in results[0] if all(key in figures for figures in results)]
+    shared = [key for key in shared if not key.endswith(_BASELINES)]
     if not shared or (wish and wish not in shared):
         raise InputError(
             f"The runs share no figure {wish}".rstrip()
