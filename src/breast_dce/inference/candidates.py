@@ -9,77 +9,128 @@ from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array, Box, Grid, Volume, bounding_box
 from breast_dce.core.masks import SUPERFICIAL
 from breast_dce.imaging.anatomy import Anatomy
-from breast_dce.imaging.morphology import grow
+from breast_dce.imaging.morphology import dilate, grow
 from breast_dce.imaging.resample import resample
+from breast_dce.inference.blobs import distances_mm
+from breast_dce.inference.second_stage import Outline, SecondStage
 from breast_dce.measure.outline import outline_lesion
 from breast_dce.measure.scores import peak_heat
-from breast_dce.measure.timing import early_and_late
 
 MAX_CANDIDATES = 30
-MIN_VOLUME_ML = 0.02
-"""A sphere of 3.4 mm."""
 REACH_MM = 6.0
 """How far an outline may go beyond the warm part of the heatmap."""
-SKIN_MM = 3.0
-NIPPLE_MM = 8.0
+FAINT_SHARE = 0.3
+"""A small mass needs only this share of the threshold, which was set on large cancers."""
+MAX_BRIGHT_SPOTS = 80
+BLOB_MARGIN_MM = 3.0
 
 
 def find_lesions(exam: DceExam, anatomy: Anatomy, heat: Volume, threshold: float) -> tuple[Array, tuple[str, ...]]:
     """A label map whose ids count up from the most suspicious lesion, and any warning."""
-    early, _ = early_and_late([phase.time_s for phase in exam.phases])
+    search = _Search(exam, anatomy, heat, threshold)
     warm, _ = ndimage.label(heat.array > 0.5 * threshold)
-    boxes = ndimage.find_objects(warm)
-    peaks = {label: heat.array[box][warm[box] == label].max() for label, box in enumerate(boxes, start=1)}
-    spots = sorted((label for label, peak in peaks.items() if peak > threshold), key=lambda label: -peaks[label])
-
-    lesions = np.zeros(exam.grid.shape, np.uint8)
-    scores: list[float] = []
+    spots = _hottest_first(warm, heat.array, threshold)
     for label in spots[:MAX_CANDIDATES]:
-        spot = warm == label
-        near = grow(spot, round(REACH_MM / float(heat.grid.spacing_mm.mean())))
-        box = _box_on(exam.grid, heat.grid, bounding_box(near))
-        grid = exam.grid.cropped(box)
-        seed = resample(Volume(heat.array * spot, heat.grid), grid) > 0.5 * peaks[label]
-        allowed = (resample(Volume(near, heat.grid), grid) > 0.5) & (anatomy.body[box] == SUPERFICIAL)
-        pre, post = exam.phases[0].array[box], exam.phases[early].array[box]
-        mask = outline_lesion(pre, post, grid.spacing_mm, seed, allowed)
-        # A second warm spot on a lesion that is already outlined belongs to it.
-        if (taken := lesions[box][mask]).any():
-            lesions[box][mask & (lesions[box] == 0)] = taken[taken > 0].min()
-        elif (
-            _is_in_gland(Volume(mask, grid), anatomy, box)
-            and (score := peak_heat(Volume(mask, grid), heat)) > threshold
-        ):
-            scores.append(score)
-            lesions[box][mask] = len(scores)
+        search.add_spot(warm == label)
+    search.add_small_masses()
 
-    ids = np.zeros(len(scores) + 1, np.uint8)
-    ids[1 + np.argsort(np.negative(scores), kind="stable")] = np.arange(1, len(ids))
-    whole = bounding_box(lesions)
-    lesions[whole] = ids[lesions[whole]]
-    if len(spots) > MAX_CANDIDATES:
-        return lesions, (
-            f"The heatmap has {len(spots)} suspicious spots. Only the first {MAX_CANDIDATES} were outlined.",
+    warnings = []
+    if len(spots) > MAX_CANDIDATES or search.overflowed:
+        warnings.append(f"The heatmap has over {MAX_CANDIDATES} suspicious spots. Only the hottest were outlined.")
+    if search.diffuse_ml:
+        warnings.append(
+            f"Diffuse enhancement of {search.diffuse_ml:.1f} ml is not marked, because the other breast enhances "
+            "alike. It can hide a lesion, and non-mass cancer in both breasts would look the same."
         )
-    return lesions, ()
+    return search.ranked(), tuple(warnings)
+
+
+def _hottest_first(labels: Array, heat: Array, threshold: float) -> list[int]:
+    boxes = enumerate(ndimage.find_objects(labels), start=1)
+    peaks = {label: heat[box][labels[box] == label].max() for label, box in boxes}
+    return sorted((label for label, peak in peaks.items() if peak > threshold), key=lambda label: -peaks[label])
+
+
+class _Search:
+    """The marks so far."""
+
+    def __init__(self, exam: DceExam, anatomy: Anatomy, heat: Volume, threshold: float) -> None:
+        self._grid, self._body, self._heat, self._threshold = exam.grid, anatomy.body, heat, threshold
+        self._stage = SecondStage(exam, anatomy, heat.grid)
+        self._lesions = np.zeros(exam.grid.shape, np.uint8)
+        self._scores: list[float] = []
+        self.diffuse_ml, self.overflowed = 0.0, False
+
+    def add_spot(self, spot: Array) -> None:
+        """Mark a warm spot that peaks above the threshold, unless the second stage explains it."""
+        outline = self._spot_outline(spot, REACH_MM)
+        if not self._is_new(outline):
+            return
+        if (brighter := self._stage.above_background(outline)) is None:
+            self._mark(outline)
+            return
+        self.diffuse_ml += outline.volume_ml
+        parts, _ = ndimage.label(spot & brighter)
+        for label in _hottest_first(parts, self._heat.array, self._threshold):
+            if self._is_new(part := self._spot_outline(parts == label, BLOB_MARGIN_MM)):
+                self._mark(part)
+
+    def add_small_masses(self) -> None:
+        """Mark round and distinct masses wherever there is some heat, also within spots that were not marked."""
+        heat = dilate(self._heat.array)
+        # A large cancer has bright spots enough to crowd out all others.
+        unmarked = ~dilate(resample(Volume(self._lesions, self._grid), self._heat.grid, labels=True) != 0)
+        warm = unmarked & (heat > FAINT_SHARE * self._threshold)
+        for spot in self._stage.bright_spots(heat * warm, MAX_BRIGHT_SPOTS):
+            blob, box = self._stage.blob_near(self._heat.grid.to_lps(spot))
+            if not self._stage.is_small_mass(blob, heat[*spot] / self._threshold):
+                continue
+            near = distances_mm(self._grid.cropped(box), blob.center_lps_mm) <= blob.radius_mm + BLOB_MARGIN_MM
+            outline = self._outline(box, blob.core, near)
+            if not self._lesions[box][near].any() and self._stage.is_in_gland(outline):
+                self._mark(outline)
+
+    def ranked(self) -> Array:
+        ids = np.zeros(len(self._scores) + 1, np.uint8)
+        ids[1 + np.argsort(np.negative(self._scores), kind="stable")] = np.arange(1, len(ids))
+        whole = bounding_box(self._lesions)
+        self._lesions[whole] = ids[self._lesions[whole]]
+        return self._lesions
+
+    def _spot_outline(self, spot: Array, reach_mm: float) -> Outline:
+        coarse, heat = self._heat.grid, self._heat.array * spot
+        near = grow(spot, round(reach_mm / float(coarse.spacing_mm.mean())))
+        box = _box_on(self._grid, coarse, bounding_box(near))
+        grid = self._grid.cropped(box)
+        seed = resample(Volume(heat, coarse), grid) > 0.5 * heat.max()
+        return self._outline(box, seed, resample(Volume(near, coarse), grid) > 0.5)
+
+    def _outline(self, box: Box, seed: Array, near: Array) -> Outline:
+        grid, allowed = self._grid.cropped(box), near & (self._body[box] == SUPERFICIAL)
+        mask = outline_lesion(self._stage.pre[box], self._stage.early[box], grid.spacing_mm, seed, allowed)
+        return Outline(Volume(mask, grid), box)
+
+    def _is_new(self, outline: Outline) -> bool:
+        """Whether a spot's outline may be a further lesion. One that overlaps a mark is joined to that instead."""
+        mask, marks = outline.mask.array, self._lesions[outline.box]
+        if (taken := marks[mask]).any():
+            marks[mask & (marks == 0)] = taken[taken > 0].min()
+            return False
+        return (
+            self._stage.is_in_gland(outline)
+            and peak_heat(outline.mask, self._heat) > self._threshold
+            and not self._stage.is_vessel(outline)
+        )
+
+    def _mark(self, outline: Outline) -> None:
+        if len(self._scores) == MAX_CANDIDATES:
+            self.overflowed = True
+            return
+        self._scores.append(peak_heat(outline.mask, self._heat))
+        self._lesions[outline.box][outline.mask.array] = len(self._scores)
 
 
 def _box_on(grid: Grid, other: Grid, box: Box) -> Box:
     """The voxels of ``grid`` that a box of a parallel grid covers."""
     low, high = grid.to_index(other.to_lps([[part.start - 0.5 for part in box], [part.stop - 0.5 for part in box]]))
     return tuple(slice(max(int(a), 0), min(int(b) + 2, size)) for a, b, size in zip(low, high, grid.shape, strict=True))
-
-
-def _is_in_gland(mask: Volume, anatomy: Anatomy, box: Box) -> bool:
-    """Skin and nipples enhance in health. An outline that is mostly one of them is no mark."""
-    count = np.count_nonzero(mask.array)
-    if count * mask.grid.voxel_ml < MIN_VOLUME_ML or not anatomy.breast[box][mask.array].any():
-        return False
-    air = anatomy.body[box] == 0
-    deep = np.ones(count, bool)
-    if air.any():
-        deep = ndimage.distance_transform_edt(~air, mask.grid.spacing_mm)[mask.array] > SKIN_MM
-    points = mask.grid.to_lps(np.argwhere(mask.array))
-    for nipple in anatomy.nipples_lps_mm.values():
-        deep &= np.linalg.norm(points - nipple, axis=1) > NIPPLE_MM
-    return bool(deep.mean() > 0.35)

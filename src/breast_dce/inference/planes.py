@@ -14,7 +14,6 @@ from breast_dce.imaging.resample import as_tensor, resample_tensor
 from breast_dce.inference.slice_heat import CELL_PX, SliceDetector
 from breast_dce.networks.inputs import detector_input
 
-_SLICES_PER_BATCH = 4
 _CONTEXT_CELLS = 3
 _SIDE_STEP_CELLS = 16
 _MIN_REPORTED_CONFIDENCE = 0.1
@@ -35,13 +34,13 @@ class Plane:
         pixels = grid.resized([size * (1 if index == axis else CELL_PX) for index, size in enumerate(grid.shape)])
         self._phases = [resample_tensor(phase, source, pixels).div_(level).movedim(axis, 0) for phase in phases]
 
-    def scan(self, detector: SliceDetector, wanted: Array) -> tuple[Array, list[YoloBox]]:
+    def scan(self, detector: SliceDetector, wanted: Array, slices_per_batch: int) -> tuple[Array, list[YoloBox]]:
         """Heat in a mask on the heatmap's grid, and the boxes there that a YOLO is fairly sure of."""
         wanted = np.moveaxis(wanted, self._axis, 0)
         heat = np.zeros(wanted.shape, np.float32)
         boxes: list[YoloBox] = []
-        for start in range(0, len(wanted), _SLICES_PER_BATCH):
-            group = slice(start, start + _SLICES_PER_BATCH)
+        for start in range(0, len(wanted), slices_per_batch):
+            group = slice(start, start + slices_per_batch)
             if not (batch := (start + np.flatnonzero(wanted[group].any(axis=(1, 2)))).tolist()):
                 continue
             window = _window(self._searched[group])

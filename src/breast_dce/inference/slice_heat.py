@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,21 @@ class SliceDetector:
     def __init__(self, network: nn.Module, kind: str, device: torch.device) -> None:
         fused: Any = copy.deepcopy(network).eval()
         fused.fuse(**({"verbose": False} if kind == "yolo" else {}))
-        self._kind, self._device, self._dtype = kind, device, network_dtype(device)
-        self._network = fused.to(device, self._dtype, memory_format=torch.channels_last)
+        self._fused, self._kind, self._device = fused, kind, device
+
+    def on(self, device: torch.device) -> SliceDetector:
+        return self if device == self._device else SliceDetector(self._fused, self._kind, device)
+
+    @cached_property
+    def _network(self) -> nn.Module:
+        """Moved at its first use, where a full GPU can be dealt with."""
+        network = copy.deepcopy(self._fused)
+        return network.to(self._device, network_dtype(self._device), memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def __call__(self, inputs: Tensor) -> tuple[Array, list[Array]]:
         """(n, y / 2, x / 2) heat from (n, 3, y, x) inputs with even sides, and from a YOLO each slice's boxes."""
-        inputs = inputs.to(self._device, self._dtype)
+        inputs = inputs.to(self._device, network_dtype(self._device))
         height, width = inputs.shape[-2:]
         rows, columns = height // CELL_PX, width // CELL_PX
         if self._kind == "yolo":

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.random import Generator
+from scipy import ndimage
 from torch import Tensor
 
 from breast_dce.core.grid import Array
@@ -23,6 +24,7 @@ TILE_PX = 64
 TILES_PER_SIDE = 2
 _TYPICAL_AREA_PX = 300
 _MIN_AREA_PX = 8
+_APART_PX = 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +79,10 @@ class MosaicSampler:
         tile = self._crop(self._images[int(rng.integers(len(self._images)))])
         if rng.random() < 0.4:
             augment.weaken_lesion(tile, rng)
-        lesions = [tile[LESION] > 0.5]
+        lesions = _apart(tile[LESION] > 0.5)
         if self._donors and rng.random() < 0.35:
             augment.plant_lesion(tile, self._donors[rng.integers(len(self._donors))], rng)
-            lesions.append((tile[LESION] > 0.5) & ~lesions[0])
+            lesions.append((tile[LESION] > 0.5) & ~np.any(lesions, axis=0))
         for _ in range(rng.poisson(1.0)):
             augment.add_vessel(tile, rng)
         if rng.random() < 0.3:
@@ -100,6 +102,9 @@ class MosaicSampler:
         """A zoomed and flipped tile. In a large image every other one lies near the lesion."""
         rng = self._rng
         near = np.argwhere(image[LESION]) if rng.random() < 0.5 else np.empty((0, 2))
+        if len(near) and np.ptp(near, axis=0).max() > 1.25 * TILE_PX:
+            # The middle between two lesions may be far from both.
+            near = rng.choice(near, 1)
         zoom = augment.log_uniform(rng, 0.75, 1.2)
         axes = []
         for axis, size in enumerate(image.shape[1:]):
@@ -109,6 +114,12 @@ class MosaicSampler:
             slack = max(size / 2 - offsets[-1], 0) + 4 * rng.random()
             axes.append(np.clip(middle, size / 2 - slack, size / 2 + slack) + offsets * rng.choice([-1, 1]))
         return augment.sampled(image, *axes)
+
+
+def _apart(mask: Array) -> list[Array]:
+    """One mask for each group of pixels that lies far from the others, so that two lesions get two boxes."""
+    groups, count = ndimage.label(ndimage.maximum_filter(mask, _APART_PX)) if mask.any() else (mask, 1)
+    return [mask & (groups == label) for label in range(1, count + 1)]
 
 
 def _is_compact(lesion: Array) -> bool:

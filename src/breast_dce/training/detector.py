@@ -17,19 +17,21 @@ from breast_dce.core.events import OnProgress, Progress
 from breast_dce.core.grid import Array
 from breast_dce.inference.slice_heat import SliceDetector
 from breast_dce.io.slice_table import SliceRow
-from breast_dce.networks.device import network_dtype
 from breast_dce.networks.inputs import INPUTS
 from breast_dce.networks.model_folder import DETECTOR, KINDS, ModelCard, build_network, seen_patients
 from breast_dce.networks.resnet import STRIDE
 from breast_dce.networks.start import Start, find_start
 from breast_dce.networks.yolo import yolo_loss
 from breast_dce.training.batches import TILES_PER_SIDE, Batch, MosaicSampler
-from breast_dce.training.loop import fit
+from breast_dce.training.loop import Regimen, fit, mixed_precision
 from breast_dce.training.recipe import DetectorRecipe
 from breast_dce.training.scoring import find_candidates, held_out_figures
-from breast_dce.training.slices import load_slices
+from breast_dce.training.slices import LabelledSlice, load_slices
 from breast_dce.training.splits import PARTS, split_patients
 from breast_dce.training.targets import LESION, training_images
+
+_WATCHED_SLICES = 16
+"""Validation slices for the training curve. They are too few to choose an epoch by."""
 
 
 def train_detector(
@@ -44,7 +46,9 @@ def train_detector(
     images = training_images(train)
     if not any(image[LESION].any() for image in images):
         raise InputError("Nothing enhances in any training box. Check the boxes, and that 'pre' is before contrast.")
-    network, losses = _fitted(recipe, start, images, device, checkpoints / "detector.safetensors", on_progress)
+    network, losses = _fitted(
+        recipe, start, images, validation, device, checkpoints / "detector.safetensors", on_progress
+    )
 
     on_progress(Progress("score", "Scoring on held-out patients", 1))
     detector = SliceDetector(network, KINDS[recipe.architecture], device)
@@ -72,6 +76,7 @@ def _fitted(
     recipe: DetectorRecipe,
     start: Start,
     images: Sequence[Array],
+    validation: Sequence[LabelledSlice],
     device: torch.device,
     checkpoint: Path,
     on_progress: OnProgress,
@@ -82,18 +87,25 @@ def _fitted(
     network.to(device, memory_format=torch.channels_last)
     rng = np.random.default_rng(recipe.seed)
     sampler = MosaicSampler(images, rng)
-    mixed = network_dtype(device) == torch.bfloat16
 
     def next_loss() -> Tensor:
         batch = sampler.batch(recipe.mosaics_per_batch, device)
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+        with mixed_precision(device):
             outputs = network(batch.inputs.contiguous(memory_format=torch.channels_last))
         if KINDS[recipe.architecture] == "yolo":
             return yolo_loss(network, outputs, batch.boxes, batch.inputs.shape[-1])
         return _heat_loss(outputs.float(), batch)
 
+    with_lesion = [one for one in validation if one.box is not None]
+    watched = with_lesion[:: math.ceil(len(with_lesion) / _WATCHED_SLICES)]
+
+    def validate() -> float:
+        detector = SliceDetector(network, KINDS[recipe.architecture], device)
+        return find_candidates(lambda inputs: detector(inputs)[0], watched).average_precision()
+
+    regimen = Regimen(validate=validate, keep_best=False)
     steps_per_epoch = math.ceil(len(images) / (recipe.mosaics_per_batch * TILES_PER_SIDE**2))
-    return network, fit(network, next_loss, rng, recipe, steps_per_epoch, checkpoint, on_progress)
+    return network, fit(network, next_loss, rng, recipe, steps_per_epoch, checkpoint, on_progress, regimen)
 
 
 def _heat_loss(logits: Tensor, batch: Batch) -> Tensor:

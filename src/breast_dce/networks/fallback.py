@@ -1,0 +1,30 @@
+"""Going on when a GPU runs out of memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import torch
+
+Result = TypeVar("Result")
+
+
+def within_memory(
+    run: Callable[[torch.device, int], Result], device: torch.device, batch: int, subject: str
+) -> tuple[Result, tuple[str, ...]]:
+    """The result of ``run(device, batch)``, and a warning if that took a smaller batch, or at last the CPU.
+
+    ``run`` must be safe to start again. ``subject`` names it in the warning, as in "the detectors".
+    """
+    for size in (batch >> halvings for halvings in range(batch.bit_length())):
+        try:
+            result = run(device, size)
+        except torch.OutOfMemoryError:
+            pass
+        else:
+            smaller = f"The GPU ran out of memory, so {subject} ran in batches of {size} instead of {batch}."
+            return result, () if size == batch else (smaller,)
+        # Only here has the error let go of the failed run's tensors.
+        torch.cuda.empty_cache()
+    return run(torch.device("cpu"), batch), (f"The GPU ran out of memory, so {subject} ran on the CPU.",)
