@@ -23,9 +23,9 @@ CARD, WEIGHTS = "card.json", "weights.safetensors"
 KINDS = dict.fromkeys(STAGE_BLOCKS, "resnet") | dict.fromkeys(SCALES, "yolo")
 """The kind of heatmap that each architecture makes."""
 STARTERS = {name: Path(__file__).parents[1] / "starter" / name for name in ("starter-resnet", "starter-yolo")}
-DETECTOR, MALIGNANCY, SECOND_STAGE, GRADER, SCALE = "detector", "malignancy", "second-stage", "grader", "scale"
+DETECTOR, MALIGNANCY, GRADER, SCALE = "detector", "malignancy", "grader", "scale"
 STUDY_RESNET, STUDY_YOLO, STUDY_MALIGNANCY = "study-resnet", "study-yolo", "study-malignancy"
-TASKS = (DETECTOR, MALIGNANCY, SECOND_STAGE, GRADER, SCALE, STUDY_RESNET, STUDY_YOLO, STUDY_MALIGNANCY)
+TASKS = (DETECTOR, MALIGNANCY, GRADER, SCALE, STUDY_RESNET, STUDY_YOLO, STUDY_MALIGNANCY)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -76,7 +76,7 @@ def run_engine(
         return analysis
 
     stages.begin("heatmaps", "Running the detectors", 0.65)
-    detection = detect(exam, anatomy.breast, loaded)
+    detection = detect(exam, anatomy.breast, loaded, otsu)
     writer.heatmaps(detection.heatmaps)
     stages.begin("lesions", "Outlining lesions", 0.8)
     lesions, left_out = find_lesions(exam, anatomy, detection.heatmaps["fused"], detection.threshold)
