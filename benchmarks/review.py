@@ -16,18 +16,20 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing" / "host"))
 
+from breast_dce.workflows.campaign.folder import create_campaign
 from slicer_host.application import Host
 from slicer_host.checks import POST, SUB
 from slicer_host.reader import Reader
 
-EXAMS_IN_A_ROW = 20
+EXAMS_IN_A_ROW = 10
 
 
 def timed(action, *arguments):
-    """Seconds by the clock, and of processor time in all threads and in the engine."""
+    """Seconds by the clock, and of processor time in all threads and in the engine, and in the window's thread."""
 
     def now():
-        return time.perf_counter(), time.process_time() + os.times().children_user + os.times().children_system
+        engine_s = os.times().children_user + os.times().children_system
+        return time.perf_counter(), time.process_time() + engine_s, time.thread_time()
 
     start = now()
     action(*arguments)
@@ -35,8 +37,8 @@ def timed(action, *arguments):
 
 
 def report(name, times_s, limit_s):
-    clock_s, processor_s = zip(*times_s, strict=True)
-    figures_s = statistics.median(clock_s), max(clock_s), statistics.median(processor_s), limit_s
+    clock_s, *processor_s = zip(*times_s, strict=True)
+    figures_s = statistics.median(clock_s), max(clock_s), *map(statistics.median, processor_s), limit_s
     print(f"{name:34}", *(f"{1000 * seconds:7.0f}" for seconds in figures_s), f"{len(times_s):5}", flush=True)
 
 
@@ -73,10 +75,30 @@ def time_edits(reader):
     report("fresh numbers after an edit", numbers, 1)
 
 
+def time_campaign(reader, result, home):
+    """Hard links make a batch of the one result."""
+    ids = [f"exam-{number}" for number in range(EXAMS_IN_A_ROW + 1)]
+    for exam_id in ids:
+        shutil.copytree(result, home / "batch" / exam_id, copy_function=os.link)
+    (home / "batch" / "summary.csv").write_text("id,patient,status\n" + "".join(f"{i},{i},done\n" for i in ids))
+    reader.join(create_campaign(home / "batch", home / "campaign").folder, "reader")
+    moves, memory_mib = [], []
+    for exam_id in ids[1:]:
+        for _ in reader.case.lesions:
+            reader.press("A")
+        reader.wait()
+        memory_mib.append(psutil.Process().memory_info().rss / 2**20)
+        moves.append(timed(reader.press, "D"))
+        assert reader.case.session.exam_id == exam_id
+    report("move to the next exam", moves, 1)
+    print("MiB in use with each exam of the campaign:", *(f"{size:.0f}" for size in memory_mib))
+    reader.logic.campaign.close()
+
+
 def main(exam, result, home):
     reader = Reader(Host(home))
     reader.logic.settings.results = str(home / "results")
-    print(f"{'milliseconds':34} {'median':>7} {'worst':>7} {'CPU':>7} {'target':>7} {'runs':>5}")
+    print(f"{'milliseconds':34} {'median':>7} {'worst':>7} {'CPU':>7} {'window':>7} {'target':>7} {'runs':>5}")
     report("first images", [timed(reader.open_folder, exam) for _ in range(3)], 5)
 
     folder, opens, memory_mib = shutil.copytree(result, home / "result"), [], []
@@ -96,6 +118,7 @@ def main(exam, result, home):
     print("MiB in use with each exam in a row:", *(f"{size:.0f}" for size in memory_mib))
     reader.logic.close()
     reader.logic.refreshes.stop(folder)
+    time_campaign(reader, folder, home)
     reader.host.widget.cleanup()
 
 

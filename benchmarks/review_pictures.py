@@ -1,5 +1,6 @@
-"""Make the pictures of ``docs/reading.md`` from the phantom: ``python benchmarks/review_pictures.py``."""
+"""Make the pictures of the review module from the phantom: ``python benchmarks/review_pictures.py``."""
 
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -13,11 +14,32 @@ from slicer_host.checks import POST, WASHOUT, select
 from slicer_host.reader import Reader
 
 
-def picture(reader, name):
+def picture(reader, name, page="reading"):
     path = Path(reader.logic.settings.results).with_name("screen.png")
     reader.wait()
     reader.screenshot(path)
-    Image.open(path).convert("RGB").save(CHECKOUT / "docs" / "images" / f"reading-{name}.webp", quality=80, method=6)
+    Image.open(path).convert("RGB").save(CHECKOUT / "docs" / "images" / f"{page}-{name}.webp", quality=80, method=6)
+
+
+def campaign(reader, result, home):
+    """The one result stands in for each exam of a batch."""
+    ids = [f"phantom-{number}" for number in range(1, 7)]
+    for exam_id in ids:
+        shutil.copytree(result, home / "batch" / exam_id)
+    (home / "batch" / "summary.csv").write_text("id,patient,status\n" + "".join(f"{i},{i},done\n" for i in ids))
+    reader.logic.campaign.create(home / "batch", home / "campaign", "reader 1")
+    for key in "AX":
+        reader.wait()
+        for _ in reader.case.lesions:
+            reader.press(key)
+        reader.press("D")
+    reader.wait()
+    reader.pick("skipCombo", "Poor image quality")
+    reader.click("skipButton")
+    reader.wait()
+    reader.go_to(5)
+    picture(reader, "worklist", "annotating")
+    reader.logic.campaign.close()
 
 
 def main(home):
@@ -48,14 +70,18 @@ def main(home):
     reader.pick("biradsCombo", "5")
     reader.click("assessFold")
     reader.go_to(4)
-    reader.pick("overlayCombo", "YOLO boxes")
+    reader.pick("overlayCombo", "BPE map")
+    reader.click("slabFold")
     reader.pick("rightBpeCombo", "mild")
     reader.pick("rightBiradsCombo", "5")
     reader.wait()
     reader.find("folderEdit").setText("…/phantom")
     picture(reader, "report")
+    reader.click("slabFold")
+    result = reader.case.session.folder
     reader.logic.close()
     reader.wait()
+    campaign(reader, result, home)
     reader.host.widget.cleanup()
 
 

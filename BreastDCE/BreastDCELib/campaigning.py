@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 IDLE_S = 120.0
 """The clock stops this long after the reader last moved the pointer, a view or an outline."""
+AHEAD_BYTES = 2**31
+"""While an exam with more phases than fit in this is open, no second one is loaded."""
 
 
 class Campaigning:
@@ -75,11 +77,13 @@ class Campaigning:
         self._load_ahead(None)
         if exam_id is None:
             desk.notice = _("Every exam of the worklist is reviewed or skipped.")
-        elif loading and not loading.running() and _is_fresh(loading):
-            self._show(loading.result())
-        else:
-            loading = loading if loading and loading.running() else self._loading(exam_id)
-            desk.load(loading, _("Opening {exam}").format(exam=exam_id), self._show)
+            return
+        if loading and not loading.running():
+            if not loading.failure() and loading.result().ledger.holds:
+                self._show(loading.result())
+                return
+            loading = None
+        desk.load(loading or self._loading(exam_id), _("Opening {exam}").format(exam=exam_id), self._show)
 
     def finish(self) -> None:
         """Vouch for the exam on show, and go to the next."""
@@ -170,11 +174,9 @@ class Campaigning:
         for other in self._ahead.keys() - {exam_id}:
             self._ahead.pop(other).cancel()
         if exam_id and not self._ahead:
-            self._ahead[exam_id] = self._loading(exam_id)
+            phases = self.reading.stored.exam.phases
+            if len(phases) * phases[0].array.nbytes <= AHEAD_BYTES:
+                self._ahead[exam_id] = self._loading(exam_id)
 
     def _loading(self, exam_id: str) -> Loading:
         return Loading.of_session(partial(self.worklist.open, exam_id))
-
-
-def _is_fresh(loading: Loading) -> bool:
-    return not loading.failure() and loading.result().ledger.holds

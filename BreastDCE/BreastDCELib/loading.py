@@ -54,6 +54,8 @@ class Loading:
         if self.cancelled:
             return _("Cancelled.")
         error = self._future.exception()
+        if isinstance(error, MemoryError):
+            return _("There is not enough memory to open this exam. Close other programs, and try again.")
         return str(error) if isinstance(error, InputError | OSError) else None
 
     def result(self) -> Any:

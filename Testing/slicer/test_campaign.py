@@ -85,7 +85,7 @@ def test_a_blind_reader_sees_nothing_of_the_proposal_even_in_a_saved_scene(batch
     for _ in range(2):
         assert reader.rows("lesionTable")[0][4] == "–" and "core" not in reader.text("detailsLabel")
         assert list(reader.case.overlays.makers) == ["kinetics"] and "fgt" not in reader.case.outlines.layers
-        assert reader.text("reportText") == reader.text("rightBpeLabel") == reader.text("asymmetryLabel") == ""
+        assert reader.text("reportText") == reader.text("rightBpeLabel") == reader.text("tissueLabel") == ""
         assert not any(reader.find(name).isEnabled() for name in ("reportButton", "copyButton", "pathologyCombo"))
         slicer.mrmlScene.Clear(0)
         assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)

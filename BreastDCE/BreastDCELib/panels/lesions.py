@@ -112,12 +112,12 @@ class LesionsStep(Step):
         if model is None or lesion.id in case.session.review.rejected_lesions:
             return lines
         if case.measured and malignancy.probability is not None:
-            said = _("Malignancy probability {p:.0%}, folds ± {spread:.0%}, by {name}. It was trained on: {population}")
-            figures = {"p": malignancy.probability, "spread": malignancy.spread}
-            return [*lines, said.format(**figures, name=model.name, population=model.trained_on)]
+            said = _("Probability of malignancy {figures} (the folds' spread), from {name}, trained on {population}.")
+            population = model.trained_on.rstrip(".")
+            return [*lines, said.format(figures=wording.malignancy(lesion), name=model.name, population=population)]
         waiting = self.logic.predicting.running or case.busy
         reason = _("Asking {name}…").format(name=model.name) if waiting else lesion.unknown["probability"]
-        return [*lines, _("No malignancy probability. {reason}").format(reason=reason)]
+        return [*lines, _("No probability of malignancy. {reason}").format(reason=reason)]
 
     def _import(self) -> None:
         kinds = _("Outlines") + " (*.dcm *.nrrd *.nii *.nii.gz);;" + _("All files") + " (*)"

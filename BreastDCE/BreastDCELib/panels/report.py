@@ -52,8 +52,8 @@ class ReportStep(Step):
         ui.folderEdit.text = str(case.session.folder) if case else ""
         ui.reportText.visible = ui.copyButton.enabled = ui.reportButton.enabled = sighted
         ui.exportButton.enabled = sighted and self.logic.job is None
-        say(ui.asymmetryLabel, _asymmetry(findings) if sighted else "")
-        ui.asymmetryLabel.enabled = ui.reportText.enabled
+        say(ui.tissueLabel, _tissue_notes(findings) if sighted else "")
+        ui.tissueLabel.enabled = ui.reportText.enabled
         self._slabs.refresh()
         for (side, name), combo in self._combos.items():
             grades = (findings and getattr(findings, "density" if name == "birads" else name)) or {}
@@ -61,7 +61,7 @@ class ReportStep(Step):
             choose(combo, case and getattr(case.session.review.breast(side), name))
             if name != "birads":
                 label = getattr(ui, f"{side}{name.capitalize()}Label")
-                label.text = _grade(grades.get(side), name, findings) if sighted else ""
+                label.text = _grade(grades.get(side)) if sighted else ""
                 label.enabled = ui.reportText.enabled
 
     def _assess(self, side: Side, name: str, value: str | None) -> None:
@@ -82,22 +82,17 @@ class ReportStep(Step):
             self.logic.export(Path(folder, f"{self.logic.case.session.folder.name}-export"))
 
 
-def _grade(grade: Grade | None, subject: str, findings: Findings) -> str:
+def _grade(grade: Grade | None) -> str:
     if grade is None or grade.category is None:
         return _("not assessed")
     measured = "" if grade.percent is None else f"{grade.percent:.1f}%: "
-    lines = [f"{measured}{wording.category(grade)}, {wording.GRADE_SOURCES[grade.source]}"]
-    names = {model.kind: model.name for model in findings.models}
-    if grade.probabilities:
-        shares = ", ".join(f"{category} {share:.0%}" for category, share in grade.probabilities.items())
-        lines.append(f"{names[f'{subject}-grader']}: {shares}")
-    elif grade.source == "calibrated":
-        lines.append(names[f"{subject}-scale"])
-    return "\n".join(lines)
+    said = f"{measured}{wording.category(grade)}, {wording.GRADE_SOURCES[grade.source]}"
+    shares = wording.class_probabilities(grade)
+    return _("{grade}\nGrader: {shares}").format(grade=said, shares=shares) if shares else said
 
 
-def _asymmetry(findings: Findings) -> str:
+def _tissue_notes(findings: Findings) -> str:
     points = {_("FGT"): findings.fgt_asymmetry_points, _("BPE"): findings.bpe_asymmetry_points}
-    known = ", ".join(f"{name} {value:+.1f}".replace("-", "−") for name, value in points.items() if value is not None)
-    verdict = {True: _(" BPE is symmetric."), False: _(" BPE is asymmetric."), None: ""}[findings.bpe_symmetric]
-    return known and _("Left less right, in percentage points: {figures}.").format(figures=known) + verdict
+    lines = [f"{name}: {wording.asymmetry(value)}." for name, value in points.items() if value is not None]
+    lines += [wording.grade_origin(findings, name, getattr(findings, name)) for name in ("density", "bpe")]
+    return "\n".join(filter(None, lines))

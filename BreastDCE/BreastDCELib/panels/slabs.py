@@ -10,14 +10,14 @@ import numpy as np
 import qt
 
 from breast_dce.core.grid import Volume
-from breast_dce.core.masks import SIDE_LABELS
-from breast_dce.measure.background import SLAB_NAMES, slab_mips
+from breast_dce.core.masks import SIDE_LABELS, Side
+from breast_dce.measure.background import SLAB_NAMES, Slabs, slab_mips
 from BreastDCELib import application
 
 if TYPE_CHECKING:
     from BreastDCELib.panels.base import Step
 
-_PIXELS = 120
+_PIXELS = 110
 
 
 class SlabPictures:
@@ -29,16 +29,20 @@ class SlabPictures:
     def refresh(self) -> None:
         """They have the window of the MIP, so weak enhancement looks weak."""
         step, case = self._step, self._step.logic.case
-        if case is None:
+        if case is None and self._drawn:
             self._drawn = None
-        elif step.main.step is step and not step.ui.slabFold.collapsed and case.measured:
+            self._draw({}, 1)
+        elif case and step.main.step is step and not step.ui.slabFold.collapsed and case.measured:
             white = case.images.mip.GetDisplayNode().GetWindowLevelMax()
             if (basis := (case.session.analysis.masks, white)) != self._drawn:
-                self._drawn, slabs = basis, slab_mips(case.session.analysis)
-                for side in SIDE_LABELS:
-                    for name in SLAB_NAMES:
-                        picture = _picture(getattr(slabs[side], name), white) if side in slabs else qt.QPixmap()
-                        getattr(step.ui, f"{side}{name.capitalize()}Slab").setPixmap(picture)
+                self._drawn = basis
+                self._draw(slab_mips(case.session.analysis), white)
+
+    def _draw(self, slabs: dict[Side, Slabs], white: float) -> None:
+        for side in SIDE_LABELS:
+            for name in SLAB_NAMES:
+                picture = _picture(getattr(slabs[side], name), white) if side in slabs else qt.QPixmap()
+                getattr(self._step.ui, f"{side}{name.capitalize()}Slab").setPixmap(picture)
 
 
 def _picture(slab: Volume, white: float) -> Any:

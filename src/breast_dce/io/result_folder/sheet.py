@@ -76,7 +76,12 @@ class Ledger:
 
     def __init__(self, folder: Path, blank: Sheet) -> None:
         self.folder = folder
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {folder} ({error.strerror}). Ask for the right to write there."
+            ) from error
         if (version := self._latest()) is None:
             (folder / "version-0").touch()
         self._version = version or 0

@@ -45,8 +45,11 @@ def consensus_of(exam_id: str, opinions: dict[str, Opinion], sites: list[Site] |
         if said := {reader: opinion.terms[name] for reader, opinion in opinions.items() if name in opinion.terms}:
             terms[name] = _settle_term(exam_id, name, said, disputes)
     if not lesions:
-        # Pathology belongs to a lesion. One reader's cannot label an exam in which that lesion does not stand.
+        # What one reader said of a lesion cannot label an exam in which that lesion does not stand.
         terms["malignancy"] = ""
+        raters = [opinion for opinion in opinions.values() if "birads" in opinion.terms]
+        if len(raters) == 1 and raters[0].lesions:
+            terms["birads"] = ""
     votes = Counter(phase for opinion in opinions.values() for phase in opinion.review.rejected_phases)
     return Consensus(lesions, terms, tuple(sorted(phase for phase, n in votes.items() if 2 * n > len(opinions))))
 

@@ -88,6 +88,7 @@ def create_campaign(
     if not (rows := [row for row in rows if row["status"] == "done"]):
         raise InputError(f"No exam of {results} was analysed. Its {SUMMARY} gives the reasons.")
     with staged(folder) as stage:
+        (stage / READERS).mkdir()
         rules = {"results": path_from(folder, results), "blind": blind, "grades_only": grades_only}
         layout.write_json(stage / RULES, {"format_version": layout.FORMAT_VERSION} | rules)
         with csv_writer(stage / EXAMS, ["id", *CARRIED, *(() if blind else _HINTS)]) as write:

@@ -69,7 +69,7 @@ def sites_of(lesions: dict[str, dict[int, Region]]) -> list[Site]:
 
 def joined(regions: list[Region]) -> Region:
     box, masks = _in_one_box(regions)
-    return Region(regions[0].grid, box, masks.any(axis=0))
+    return Region(regions[0].grid, box, np.logical_or.reduce(masks))
 
 
 def mean_outline(regions: list[Region]) -> Region:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
+from contextlib import suppress
 from typing import Literal
 
 from breast_dce.core.errors import InputError
@@ -20,8 +21,11 @@ class Worklist:
     def __init__(self, campaign: Campaign, reader: str) -> None:
         self.campaign, self.reader = campaign, reader_name(reader)
         self.sheets = campaign.sheets(self.reader)
-        shown = [] if campaign.blind else campaign.readers()
-        self.others = {name: campaign.sheets(name) for name in shown if name != self.reader}
+        self.others: dict[str, dict[str, Sheet]] = {}
+        for name in [] if campaign.blind else sorted(set(campaign.readers()) - {self.reader}):
+            # Another reader's damaged or private files must not keep this one from working.
+            with suppress(InputError, OSError):
+                self.others[name] = campaign.sheets(name)
         self.sort("listed")
 
     def sort(self, order: Order) -> None:
