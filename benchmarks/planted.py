@@ -157,9 +157,12 @@ def _in_box(lps_mm: Array, corners_lps_mm: Array | None, margin_mm: float) -> Ar
 def search(host: Host, donors: Sequence[Array], size_mm: float, seed: int, detectors: Detectors) -> tuple[Array, int]:
     """Plant, look for lesions as ``analyze`` does, and count."""
     exam, centers_lps_mm = plant(host, donors, size_mm, np.random.default_rng(seed))
-    detection = detect(exam, host.anatomy.breast, detectors)
-    lesions, _ = find_lesions(exam, host.anatomy, detection.heatmaps["fused"], detection.threshold)
-    return count_marks(host, lesions, centers_lps_mm, size_mm)
+    return count_marks(host, _marks(exam, host.anatomy, detectors), centers_lps_mm, size_mm)
+
+
+def _marks(exam: DceExam, anatomy: Anatomy, detectors: Detectors) -> Array:
+    detection = detect(exam, anatomy.breast, detectors)
+    return find_lesions(exam, anatomy, detection.heatmaps["fused"], detection.threshold)[0]
 
 
 def held_out_rows(table: Path) -> list[SliceRow]:
@@ -183,14 +186,17 @@ def main(table: Path, truth: Path, exams: Sequence[Path], model: Sequence[str]) 
     cancers = {name: np.array(known["box_lps_mm"]) for name, known in json.loads(truth.read_text()).items()}
     print(f"{len(donors)} tumours")
     passes: dict[int, list[tuple[Array, int]]] = {size_mm: [] for size_mm in SIZES_MM}
+    untouched = []
     for number, folder in enumerate(exams):
         host = make_host(*_registered(folder), cancers.get(folder.name))
+        untouched.append(count_marks(host, _marks(host.exam, host.anatomy, detectors), np.empty((0, 3)), 0)[1])
+        print(f"{folder.name:12} with nothing planted: {untouched[-1]} false marks")
         for size_mm in SIZES_MM:
             own = [search(host, donors, size_mm, number * PASSES + turn, detectors) for turn in range(PASSES)]
             _report(folder.name, size_mm, own)
             passes[size_mm] += own
     share, false = {size_mm: _report("all", size_mm, own) for size_mm, own in passes.items()}[8]
-    return share >= 0.9 and false <= 2
+    return share >= 0.9 and max(false, float(np.mean(untouched))) <= 2
 
 
 def _report(name: str, size_mm: int, passes: Sequence[tuple[Array, int]]) -> tuple[float, float]:

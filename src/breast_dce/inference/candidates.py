@@ -21,7 +21,7 @@ REACH_MM = 6.0
 """How far an outline may go beyond the warm part of the heatmap."""
 FAINT_SHARE = 0.3
 """A small mass needs only this share of the threshold, which was set on large cancers."""
-MAX_BRIGHT_SPOTS = 80
+MAX_BRIGHT_SPOTS = 50
 BLOB_MARGIN_MM = 3.0
 
 

@@ -26,7 +26,7 @@ SKIN_MM = 3.0
 NIPPLE_MM = 8.0
 VESSEL_ML, VESSEL_RADIUS_MM, VESSEL_ROUNDNESS = 1.0, 2.5, 0.3
 """An outline below all three is a piece of a vessel."""
-MIN_ROUNDNESS, MIN_EVIDENCE = 0.4, 1.6
+MIN_ROUNDNESS, MIN_EVIDENCE = 0.4, 0.85
 """What a small mass needs. ``is_small_mass`` says what the evidence is."""
 CLUTTER_FLOOR = 0.03
 """In tissue levels. Without it the faintest dot would stand out from quiet fat."""
@@ -79,7 +79,7 @@ class SecondStage:
     def is_small_mass(self, blob: Blob, heat_share: float) -> bool:
         """Whether a blob is round and distinct enough for a mark, at this share of the detectors' threshold."""
         distinctness = blob.contrast / (blob.clutter + CLUTTER_FLOOR * self._tissue)
-        evidence = distinctness * blob.roundness * np.sqrt(min(heat_share, 1))
+        evidence = distinctness * blob.roundness**2 * np.sqrt(min(heat_share, 1))
         return bool(blob.roundness >= MIN_ROUNDNESS and evidence >= MIN_EVIDENCE)
 
     def is_in_gland(self, outline: Outline) -> bool:
