@@ -8,15 +8,18 @@ are not timed.
 import json
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from breast_dce.core.orientation import Reorientation
 from breast_dce.imaging.anatomy import find_anatomy
 from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.inference.heatmaps import detect, load_detectors
+from breast_dce.inference.slice_heat import CELL_PX, SliceDetector
 from breast_dce.inference.study_detectors import SliceSearch
 from breast_dce.inference.study_slices import Field, Windows, check_exam, exam_slices
 from breast_dce.io.load import load_exam
@@ -25,6 +28,19 @@ from breast_dce.networks.patch_resnet import PatchResNet
 from breast_dce.workflows.train import load_recipe
 
 CPU = torch.device("cpu")
+
+
+class NoYolo(SliceDetector):
+    """Leaves the dense ResNet to be timed alone."""
+
+    def __init__(self):
+        pass
+
+    def on(self, _):
+        return self
+
+    def __call__(self, inputs):
+        return np.zeros_like(inputs[:, 0, ::CELL_PX, ::CELL_PX].numpy()), []
 
 
 def seconds(work):
@@ -44,23 +60,26 @@ def main(path, every):
     windows = [int(Windows.sliding(one, field).in_breast(one.tissue).sum()) for one in slices]
     network = PatchResNet(recipe.architecture, recipe.classes).eval().to(memory_format=torch.channels_last)
     search = SliceSearch(network, field, recipe.input_px, CPU)
-    ours = partial(detect, exam, find_anatomy(exam).breast, load_detectors([], CPU))
+    run, both = partial(detect, exam, find_anatomy(exam).breast), load_detectors([], CPU)
 
     # Each runs once untimed, since kernels are compiled on first use.
-    ours()
+    run(both)
     search(slices[len(slices) // 2])
-    dense, timed = seconds(ours), slice(every // 2, None, every)
+    ours = {"dense_resnet": replace(both, yolo=NoYolo()), "dense_resnet_and_yolo": both}
+    ours = {name: seconds(partial(run, detectors)) for name, detectors in ours.items()}
+    timed = slice(every // 2, None, every)
     sliding = seconds(lambda: [search(one) for one in slices[timed]])
     sliding = {name: value * sum(windows) / sum(windows[timed]) for name, value in sliding.items()}
     figures = {
         "method": f"{sum(windows[timed])} of {sum(windows)} windows were timed (one slice in {every}), and their time "
-        "is scaled by that count. Ours is all of detect: the dense ResNet in two planes, and the YOLO.",
+        "is scaled by that count. Ours searches the whole exam, with resampling and the ResNet's second plane.",
         "threads": torch.get_num_threads(),
         "precision": str(network_dtype(CPU)),
-        "ours": {name: round(value, 2) for name, value in dense.items()},
         "sliding_window": {name: round(value, 1) for name, value in sliding.items()},
-        "times_faster": {name: round(sliding[name] / dense[name], 1) for name in dense},
     }
+    for name, own in ours.items():
+        figures[name] = {clock: round(value, 2) for clock, value in own.items()}
+        figures[name]["times_faster"] = {clock: round(sliding[clock] / own[clock], 1) for clock in own}
     print(json.dumps(figures, indent=2))
 
 

@@ -9,7 +9,7 @@ from skimage.transform import resize
 from breast_dce.core.masks import OTSU_BREAST, OTSU_THORAX
 from breast_dce.inference.study_detectors import SliceSearch
 from breast_dce.inference.study_slices import Field, StudySlice, Windows
-from breast_dce.metrics.study import right_boxes, shows_lesion
+from breast_dce.metrics.study import right_boxes, right_windows
 from breast_dce.networks.patch_resnet import PatchResNet
 from breast_dce.networks.start import Start
 from breast_dce.networks.study_models import slice_image
@@ -112,8 +112,11 @@ def test_the_network_is_torchvisions_and_frozen_it_trains_only_layers_7_to_9():
 
 
 def test_a_window_shows_a_lesion_if_either_is_over_half_the_other():
-    assert shows_lesion(np.array([50, 51]), 100, 900).tolist() == [False, True]
-    assert shows_lesion(np.array([10, 11]), 100, 20).tolist() == [False, True]
+    large, small = np.zeros((2, 40, 40), bool)
+    large[:, 10:], small[2:4, 10:14] = True, True
+    windows = np.array([[left, 0, left + 10, 10] for left in (2, 3, 5, 6)])
+    assert right_windows(windows, [large]).tolist() == [False, False, False, True]
+    assert right_windows(windows, [small]).tolist() == [False, True, True, True]
 
 
 def test_right_boxes_agree_with_torchvisions_overlap_and_find_a_lesion_once():

@@ -152,7 +152,7 @@ def test_cut_outs_serve_two_classes_and_what_cannot_be_served_is_refused_with_it
             train_model(name, refused, tmp_path / "refused", settings=settings)
 
 
-def test_an_exam_table_gives_all_slices_and_the_truth_of_its_outlines(tmp_path):
+def test_an_exam_table_trains_a_detector_and_scores_it_by_3d_lesions_and_by_windows(tmp_path):
     _, exam, masks = standard_phantom(pixel_mm=5.0, motion_mm=0.0)
     write_phases(exam, tmp_path / "exam")
     write_volume(tmp_path / "lesions.nii", Volume(masks.lesions, exam.grid))
@@ -160,10 +160,10 @@ def test_an_exam_table_gives_all_slices_and_the_truth_of_its_outlines(tmp_path):
     table, model = write_table(tmp_path / "exams.csv", rows), tmp_path / "model"
     card = train_model("RD7", table, model, settings=[*SMALL, "epochs=1", "patches_per_class=5"])
     assert (card.whole_slices, card.field_mm, card.phases) == (True, 320, 1)
-    metrics, _ = evaluated(model, table, tmp_path / "scores")
-    assert (metrics["patients"], metrics["slices"]) == (1, exam.grid.shape[0])
-    assert metrics["boxes"] == sum(len(np.unique(plane)) - 1 for plane in masks.lesions)
-    assert metrics["study_roc_auc"] is not None
+    metrics, headings = evaluated(model, table, tmp_path / "scores")
+    assert (metrics["exams"], metrics["lesions"], headings[2]) == (1, 3, "x_lps_mm")
+    assert None not in [metrics[name] for name in ("lesion_cpm", "study_cpm", "study_roc_auc", "pixel_roc_auc")]
+    assert evaluated(model, table, tmp_path / "from the cache")[0] == metrics
 
 
 def test_mosaics_are_padded_with_black_and_keep_the_order_and_ratios_of_the_phases():
@@ -201,8 +201,9 @@ train_model("YD7", Path(sys.argv[1]), Path(sys.argv[2]), settings=sys.argv[3:], 
 
 
 def test_a_yolo_starts_from_a_folder_stays_offline_survives_a_kill_and_learns(tmp_path):
-    # As in COCO's weights, the branch that tells classes does not fit, so nothing is found until it has learnt.
-    start = weights(STARTERS["starter-yolo"]) | {"model.24.cv3.0.2.bias": torch.zeros(80)}
+    # As in COCO's weights, the layers that tell classes do not fit, so nothing is found until they have learnt.
+    unfit = {f"model.24.cv3.{level}.2.{part}": torch.zeros(80) for level in range(3) for part in ("weight", "bias")}
+    start = weights(STARTERS["starter-yolo"]) | unfit
     safetensors.torch.save_file(start, tmp_path / "model.safetensors")
     table, model, home = chest_table(tmp_path), tmp_path / "model", tmp_path / "home"
     settings = ["architecture=yolov5n", f"start={tmp_path}", "input_px=128", "epochs=14", "learning_rate=0.02"]

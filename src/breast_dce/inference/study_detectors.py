@@ -20,6 +20,7 @@ from breast_dce.networks.study_models import StudyDetectorCard, read_detector
 from breast_dce.networks.yolo import find_boxes
 
 _DOME = 1e-4
+_FAINT_BOX = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,8 @@ class StudyDetector:
         for index, one in enumerate(exam_slices(exam, otsu, self.card.phases)):
             found = self.search(one)
             heat[index] = found.heat
-            for x0, y0, x1, y1, confidence in found.predictions if self.info.kind == "yolo" else ():
+            sure = found.predictions[found.predictions[:, 4] >= min(_FAINT_BOX, self.threshold)]
+            for x0, y0, x1, y1, confidence in sure if self.info.kind == "yolo" else ():
                 first, last = exam.grid.to_lps([(index, y0 - 0.5, x0 - 0.5), (index, y1 - 0.5, x1 - 0.5)]).tolist()
                 boxes.append(YoloBox((tuple(first), tuple(last)), float(confidence)))
         return Volume(heat, exam.grid), tuple(boxes)

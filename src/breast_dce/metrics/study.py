@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from breast_dce.core.grid import Array
 
 
-def shows_lesion(inside_px: Array, window_px: int, lesion_px: int) -> Array:
-    """Whether more than half of a window is the lesion, or more than half of the lesion lies in the window."""
-    return 2 * inside_px > min(window_px, lesion_px)
+def right_windows(windows: Array, lesions: Sequence[Array]) -> Array:
+    """Whether more than half of each window is a lesion, or more than half of a lesion lies in it.
+
+    ``windows`` has rows that start with x0, y0, x1, y1, and each lesion is a y-x mask.
+    """
+    right = np.zeros(len(windows), bool)
+    for lesion in lesions:
+        lesion_px = np.count_nonzero(lesion)
+        for index, (x0, y0, x1, y1) in enumerate(windows[:, :4].astype(int)):
+            inside = lesion[y0:y1, x0:x1]
+            right[index] |= 2 * np.count_nonzero(inside) > min(inside.size, lesion_px)
+    return right
 
 
 def right_boxes(found: Array, true: Array) -> Array:

@@ -68,6 +68,11 @@ def train_yolo(
 
 
 class _Trainer(DetectionTrainer):
+    model: Any
+    ema: Any
+    optimizer: Any
+    tloss: Any
+
     def __init__(
         self,
         network: nn.Module,
@@ -101,7 +106,7 @@ class _Trainer(DetectionTrainer):
 
     def save_model(self) -> bool:
         """Called after each epoch. What is validated and kept is the running average of the weights."""
-        network, average = self._networks()
+        network, average = self.model, self.ema.ema
         parts = {
             "network": network.state_dict(),
             "average": average.state_dict(),
@@ -135,7 +140,7 @@ class _Trainer(DetectionTrainer):
     def resume_training(self, ckpt: object) -> None:
         if not self.notes["epochs"]:
             return
-        network, average = self._networks()
+        network, average = self.model, self.ema.ema
         network.load_state_dict(self.saved("network"))
         average.load_state_dict(self.saved("average"))
         for name, momentum in self.saved("momentum").items():
@@ -154,9 +159,6 @@ class _Trainer(DetectionTrainer):
         if not math.isfinite(sum(self.tloss.values())):
             raise InputError(f"Training diverged in epoch {epoch + 1}. Set learning_rate below {self.args.lr0:g}.")
         return False
-
-    def _networks(self) -> tuple[nn.Module, nn.Module]:
-        return self.model, self.ema.ema
 
     def _report(self, stage: str, message: str, number: int) -> None:
         loss, fitness = self.notes["epochs"][number - 1]

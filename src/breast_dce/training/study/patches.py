@@ -30,7 +30,8 @@ def draw_patches(scan: Scan, field: Field, classes: int, count: int, rng: Genera
     patches = []
     for label, total in enumerate(totals):
         chosen = rng.choice(len(slices), count, p=total / total.sum()) if total.any() else ()
-        own = [cut(slices[index].image, *drawn[label, index][turn], side=side) for turn, index in enumerate(chosen)]
+        corners = ((index, *drawn[label, index][turn]) for turn, index in enumerate(chosen))
+        own = [cut(slices[index].image, top, left, side) for index, top, left in corners]
         patches.append(np.array(own, np.uint8).reshape(-1, 3, side, side))
     return patches
 

@@ -39,7 +39,7 @@ class YoloStart:
     seen_patients: list[str] = field(default_factory=list)
 
     def apply(self, network: nn.Module) -> None:
-        """Fill every layer. Where the weights tell other classes apart, as COCO's do, that branch starts afresh."""
+        """Fill every layer. Those that tell other classes apart, as in COCO's weights, start afresh."""
         if self.weights is None:
             return
         own = network.state_dict()
@@ -49,8 +49,7 @@ class YoloStart:
                 f"The starting weights '{self.name}' are those of another network. Give those of ultralytics' "
                 "YOLOv5u in the recipe's size, or set architecture to theirs."
             )
-        fresh = {name for name in own if unfit and _YOLO_CLASS_BRANCH in name}
-        network.load_state_dict({name: value if name in fresh else self.weights[name] for name, value in own.items()})
+        network.load_state_dict({name: value if name in unfit else self.weights[name] for name, value in own.items()})
 
 
 def resnet_start(recipe: ClassifierRecipe) -> ResNetStart:

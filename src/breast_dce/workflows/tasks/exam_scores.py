@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from breast_dce.core.events import Progress
-from breast_dce.inference.heatmaps import load_detectors
+from breast_dce.core.result import Analysis
+from breast_dce.inference.heatmaps import Detectors, load_detectors
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.lesion_mask import read_lesions
+from breast_dce.measure.regions import Region
 from breast_dce.metrics.detection import Candidates
 from breast_dce.metrics.groups import grouped, size_groups
 from breast_dce.metrics.intervals import known, merged, with_intervals
@@ -46,7 +48,7 @@ _NOTE = (
 
 
 @dataclass(frozen=True, eq=False)
-class _Exam:
+class Searched:
     """``counted`` picks the lesions that the figures are about."""
 
     row: ExamRow
@@ -58,6 +60,13 @@ class _Exam:
 def evaluate_on_exams(model: Path, kind: str, job: ScoringJob) -> Evaluation:
     """``kind`` names the model's heatmap. An exam without a mask gets candidates, but counts in no figure."""
     detectors = load_detectors([model], job.device)
+    return score_exams(search_exams(detectors, kind, job), detectors, kind, job)
+
+
+def search_exams(
+    detectors: Detectors, kind: str, job: ScoringJob, also: Callable[[Analysis, list[Region], Path], None] | None = None
+) -> list[Searched]:
+    """``also`` adds to an exam's cached folder, from its analysis and its true lesions."""
     others = [info.name for info in detectors.models if info.kind != kind]
     # The starters that stand beside the model have seen patients too.
     job.seen_digests = job.seen_digests.union(*(read_common_card(n).seen_patients for n in others if n in STARTERS))
@@ -67,12 +76,18 @@ def evaluate_on_exams(model: Path, kind: str, job: ScoringJob) -> Evaluation:
         analysis = analyse_row(row, job.device, detectors)
         lesions = read_lesions(row.lesions, analysis.exam.grid) if row.lesions else []
         write_search(analysis, lesions, kind, detectors.threshold, folder)
+        if also:
+            also(analysis, lesions, folder)
 
     made_by = f"search {kind} {detectors.threshold} {[info.sha256 for info in detectors.models]}"
     everyone = []
     for row, folder in zip(rows, cached(rows, made_by, search, job), strict=True):
         found = read_search(folder)
-        everyone.append(_Exam(row, folder, found, tuple(range(len(found.hits)))))
+        everyone.append(Searched(row, folder, found, tuple(range(len(found.hits)))))
+    return everyone
+
+
+def score_exams(everyone: list[Searched], detectors: Detectors, kind: str, job: ScoringJob) -> Evaluation:
     exams = [one for one in everyone if one.row.lesions]
     if unknown := len(everyone) - len(exams):
         job.warn(f"Exams without a mask in 'lesions' get candidates, but count in no figure: {unknown}.")
@@ -113,36 +128,36 @@ def evaluate_on_exams(model: Path, kind: str, job: ScoringJob) -> Evaluation:
         counts=("patients", "exams", "lesions"),
         chief=("lesion_cpm", "lesion_sensitivity", "false_marks_per_exam", "dice"),
         names=_NAMES,
-        note=_NOTE.format(others=" and ".join(others)),
+        note=_NOTE.format(others=" and ".join(info.name for info in detectors.models if info.kind != kind)),
         gallery_note="Pictures show the early subtraction, one for a patient, by its row in the table.",
     )
 
 
-def _by_patient(exams: Sequence[_Exam]) -> list[list[_Exam]]:
+def _by_patient(exams: Sequence[Searched]) -> list[list[Searched]]:
     return [own for _, own in sorted(grouped(exams, lambda one: one.row.patient).items())]
 
 
-def _narrowed(lesions: Sequence[tuple[_Exam, int]]) -> list[_Exam]:
+def _narrowed(lesions: Sequence[tuple[Searched, int]]) -> list[Searched]:
     by_exam = grouped(lesions, lambda pair: pair[0])
     return [replace(exam, counted=tuple(index for _, index in own)) for exam, own in by_exam.items()]
 
 
-def _joined(exams: Sequence[_Exam]) -> Candidates:
+def _joined(exams: Sequence[Searched]) -> Candidates:
     parts = ((one.search.candidates, list(one.counted)) for one in exams)
     return Candidates.joined([replace(own, found=own.found[counted]) for own, counted in parts])
 
 
-def _joined_slices(exams: Sequence[_Exam]) -> Candidates:
+def _joined_slices(exams: Sequence[Searched]) -> Candidates:
     return Candidates.joined([Candidates(one.search.slice_found, one.search.slice_false, 1) for one in exams])
 
 
-def _figures(exams: Sequence[_Exam]) -> dict[str, Any]:
+def _figures(exams: Sequence[Searched]) -> dict[str, Any]:
     patients = _by_patient(exams)
     counts = {"patients": len(patients), "exams": len(exams), "lesions": sum(len(one.counted) for one in exams)}
     return counts | with_intervals(_lesion_figures, patients)
 
 
-def _lesion_figures(patients: Sequence[list[_Exam]]) -> dict[str, float]:
+def _lesion_figures(patients: Sequence[list[Searched]]) -> dict[str, float]:
     exams = [one for own in patients for one in own]
     ranking = _joined(exams).ranking()
     return {
@@ -154,7 +169,7 @@ def _lesion_figures(patients: Sequence[list[_Exam]]) -> dict[str, float]:
     }
 
 
-def _study_figures(patients: Sequence[list[_Exam]]) -> dict[str, float]:
+def _study_figures(patients: Sequence[list[Searched]]) -> dict[str, float]:
     exams = [one for own in patients for one in own]
     candidates = _joined_slices(exams)
     ranking = candidates.ranking()
@@ -170,7 +185,7 @@ def _mean(values: Iterable[float]) -> float:
     return float(np.mean(numbers)) if numbers else math.nan
 
 
-def _predictions(exams: Sequence[_Exam]) -> list[list[str]]:
+def _predictions(exams: Sequence[Searched]) -> list[list[str]]:
     rows = [["patient", "exam", "x_lps_mm", "y_lps_mm", "z_lps_mm", "score", "marked", "lesions"]]
     for one in exams:
         search = one.search
@@ -182,7 +197,7 @@ def _predictions(exams: Sequence[_Exam]) -> list[list[str]]:
     return rows
 
 
-def _galleries(exams: Sequence[_Exam]) -> dict[str, list[Tile]]:
+def _galleries(exams: Sequence[Searched]) -> dict[str, list[Tile]]:
     lesions = [(one.search.candidates.found[index], one, index) for one in exams for index in one.counted]
     lesions.sort(key=lambda case: -case[0])
     false = [(one.search.scores[index], one, int(index)) for one in exams for index in one.search.false_marks]
@@ -194,7 +209,7 @@ def _galleries(exams: Sequence[_Exam]) -> dict[str, list[Tile]]:
     }
 
 
-def _tiles(cases: Sequence[tuple[float, _Exam, int]], name: str) -> list[Tile]:
+def _tiles(cases: Sequence[tuple[float, Searched, int]], name: str) -> list[Tile]:
     tiles = []
     for (score, exam, index), *_ in list(grouped(cases, lambda case: case[1].row.patient).values())[:GALLERY_TILES]:
         image, box = read_picture(exam.folder, name, index)

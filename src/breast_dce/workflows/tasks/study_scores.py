@@ -2,88 +2,140 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
 from skimage.transform import resize_local_mean
 
-from breast_dce.core.grid import Array
+from breast_dce.core.grid import Array, bounding_box
+from breast_dce.core.result import Analysis
+from breast_dce.inference.heatmaps import load_detectors
 from breast_dce.inference.slice_heat import CELL_PX
-from breast_dce.inference.study_detectors import SliceSearch, load_study_detector
-from breast_dce.inference.study_slices import StudySlice, Windows
+from breast_dce.inference.study_detectors import Found, SliceSearch, StudyDetector, load_study_detector
+from breast_dce.inference.study_slices import StudySlice
 from breast_dce.io.slice_table import SliceRow
+from breast_dce.measure.regions import Region
 from breast_dce.metrics.intervals import merged, with_intervals
 from breast_dce.metrics.pixels import LEVELS, count_pixels, pixel_ranking
 from breast_dce.metrics.ranking import Ranking
-from breast_dce.metrics.study import right_boxes, shows_lesion
+from breast_dce.metrics.study import right_boxes, right_windows
 from breast_dce.networks.inputs import PIXEL_MM
 from breast_dce.reports.evaluation import Evaluation
 from breast_dce.reports.evaluation_plots import froc_lines_plot, precision_lines_plot, roc_lines_plot
 from breast_dce.training.study.scans import REQUIRED_COLUMNS, find_scans, lesion_masks
-from breast_dce.workflows.cohort_slices import slice_rows
+from breast_dce.workflows.cohort_slices import is_exam_table, slice_rows
 from breast_dce.workflows.jobs import ScoringJob
 from breast_dce.workflows.tasks.detector_scores import SliceHeat, evaluate_heat
+from breast_dce.workflows.tasks.exam_scores import score_exams, search_exams
 
+_COUNTS = "study.npz"
 _MAX_LOGIT = 20
 _UNITS = {"resnet": "window", "yolo": "box"}
 _RULES = {
     "resnet": "a window in the breast mask shows a lesion if it holds over half of it, or is over half filled by it",
-    "yolo": "a box is right if it overlaps a lesion's by over half their union, and a candidate is a box's centre",
+    "yolo": "a box is right if it overlaps a lesion's by over half their union",
 }
 
 
 @dataclass
 class _Tally:
-    """A patient's wrong and right windows or boxes, by level of score. ``missed`` lesions have no right box."""
+    """A patient's wrong and right windows or boxes, by level of score. ``missed`` lesions have no prediction."""
 
     counts: Array = field(default_factory=lambda: np.zeros((2, LEVELS + 1), int))
     missed: int = 0
     scans: int = 0
 
-    def add(self, scores: Array, right: Array) -> None:
+    def add(self, kind: str, predictions: Array, lesions: Sequence[Array], boxes: Array) -> None:
+        """Of one slice, with a mask and a box for each of its lesions."""
+        right = right_boxes(predictions, boxes) if kind == "yolo" else right_windows(predictions, lesions)
+        if kind == "yolo" or not len(predictions):
+            self.missed += len(boxes) - int(right.sum())
         # Levels of log odds, as the CPM depends on the order of scores that are all but 1.
-        self.counts += count_pixels(logit(scores) / (2 * _MAX_LOGIT) + 0.5, right)
+        self.counts += count_pixels(logit(predictions[:, 4]) / (2 * _MAX_LOGIT) + 0.5, right)
+
+
+@dataclass(frozen=True, eq=False)
+class _Recorded(SliceSearch):
+    """Keeps each slice's windows or boxes, so that the analysis of an exam need not be followed by a second search."""
+
+    made: list[Array] = field(default_factory=list)
+
+    def __call__(self, one: StudySlice) -> Found:
+        found = super().__call__(one)
+        self.made.append(found.predictions)
+        return found
 
 
 def evaluate(model: Path, job: ScoringJob) -> Evaluation:
-    """Every slice of an exam is searched."""
     detector = load_study_detector(model, job.device)
-    rows = slice_rows(job, REQUIRED_COLUMNS, background_share=1.0)
-    found = find_scans(rows, detector.card.fewest_phases, detector.card.phases)
-    scans = {(scan.patient, scan.rows[0].exam): scan for scan in found}
-    tallies = {patient: _Tally() for patient, _ in sorted(scans)}
+    tallies: dict[str, _Tally] = defaultdict(_Tally)
+    if is_exam_table(job.table):
+        evaluation = _on_exams(model, detector, job, tallies)
+    else:
+        evaluation = _on_slices(detector, job, tallies)
+    return _with_study_figures(evaluation, [tallies[patient] for patient in sorted(tallies)], detector.info.kind)
+
+
+def _on_exams(model: Path, detector: StudyDetector, job: ScoringJob, tallies: dict[str, _Tally]) -> Evaluation:
+    kind, search = detector.info.kind, _Recorded(**vars(detector.search))
+    recorded: dict[str, Any] = {kind: replace(detector, search=search)}
+    detectors = replace(load_detectors([model], job.device), **recorded)
+
+    def count(analysis: Analysis, lesions: list[Region], folder: Path) -> None:
+        tally, (depth, *shape) = _Tally(), analysis.exam.grid.shape
+        # An exam without contrast is not searched.
+        made = search.made[-depth:] if analysis.heatmaps else [np.empty((0, 5))] * depth
+        search.made.clear()
+        for index, predictions in enumerate(made):
+            masks = [mask for lesion in lesions if (mask := _on_slice(lesion, index, shape)).any()]
+            boxes = [(x.start, y.start, x.stop, y.stop) for _, y, x in (bounding_box(mask[None]) for mask in masks)]
+            tally.add(kind, predictions, masks, np.reshape(boxes, (-1, 4)))
+        np.savez(folder / _COUNTS, counts=tally.counts, missed=tally.missed)
+
+    exams = search_exams(detectors, kind, job, count)
+    for exam in (one for one in exams if one.row.lesions):
+        tally = tallies[exam.row.patient]
+        with np.load(exam.folder / _COUNTS) as saved:
+            tally.counts += saved["counts"]
+            tally.missed += int(saved["missed"])
+        tally.scans += 1
+    return score_exams(exams, detectors, kind, job)
+
+
+def _on_slice(lesion: Region, index: int, shape: Sequence[int]) -> Array:
+    mask = np.zeros(shape, bool)
+    if lesion.box[0].start <= index < lesion.box[0].stop:
+        mask[lesion.box[1:]] = lesion.mask[index - lesion.box[0].start]
+    return mask
+
+
+def _on_slices(detector: StudyDetector, job: ScoringJob, tallies: dict[str, _Tally]) -> Evaluation:
+    rows = slice_rows(job, REQUIRED_COLUMNS)
+    scans = {scan.patient: scan for scan in find_scans(rows, detector.card.fewest_phases, detector.card.phases)}
 
     def search(own: list[SliceRow]) -> Iterator[SliceHeat]:
-        scan, tally = scans[own[0].patient, own[0].exam], tallies[own[0].patient]
+        scan, tally = scans[own[0].patient], tallies[own[0].patient]
         tally.scans += 1
         for row, one in zip(own, scan.slices(own), strict=True):
-            yield (_boxes if detector.info.kind == "yolo" else _windows)(detector.search, row, one, tally)
+            found, masks = detector.search(one), lesion_masks(row, one.tissue.shape)
+            tally.add(detector.info.kind, found.predictions, masks, np.reshape(row.boxes_px, (-1, 4)))
+            yield _with_candidates(found, one.mm_per_px)
 
-    evaluation = evaluate_heat(search, detector.threshold, rows, job.on_progress)
-    return _with_study_figures(evaluation, list(tallies.values()), detector.info.kind)
-
-
-def _boxes(search: SliceSearch, row: SliceRow, one: StudySlice, tally: _Tally) -> SliceHeat:
-    found = search(one)
-    boxes, scores = found.predictions[:, :4], found.predictions[:, 4]
-    right = right_boxes(boxes, np.reshape(row.boxes_px, (-1, 4)))
-    tally.add(scores, right)
-    tally.missed += len(row.boxes_px) - int(right.sum())
-    return SliceHeat(found.heat, (boxes[:, :2] + boxes[:, 2:]) / 2, scores)
+    return evaluate_heat(search, detector.threshold, rows, job.on_progress)
 
 
-def _windows(search: SliceSearch, row: SliceRow, one: StudySlice, tally: _Tally) -> SliceHeat:
-    found, windows = search(one), Windows.sliding(one, search.field)
-    counted = windows.in_breast(one.tissue)
-    right = np.zeros(counted.shape, bool)
-    for lesion in lesion_masks(row, one.tissue.shape):
-        right |= shows_lesion(windows.counts(lesion), windows.side**2, lesion.sum())
-    tally.add(found.predictions[:, 4], right[counted])
-    # Candidates are looked for on cells as large as those of the default detectors' heatmaps.
-    cells = np.ceil(np.multiply(found.heat.shape, one.mm_per_px / (CELL_PX * PIXEL_MM))).astype(int)
+def _with_candidates(found: Found, mm_per_px: float) -> SliceHeat:
+    """The boxes' centres, or the spline's peaks on cells as large as those of the default detectors' heatmaps."""
+    if found.spline is None:
+        return SliceHeat(
+            found.heat, (found.predictions[:, :2] + found.predictions[:, 2:4]) / 2, found.predictions[:, 4]
+        )
+    cells = np.ceil(np.multiply(found.heat.shape, mm_per_px / (CELL_PX * PIXEL_MM))).astype(int)
     along_y, along_x = found.heat.shape / cells
     peaks = SliceHeat.with_peaks(resize_local_mean(found.peaked(), tuple(cells)), (along_x, along_y))
     return SliceHeat(found.heat, peaks.points_xy, peaks.scores)
@@ -91,7 +143,7 @@ def _windows(search: SliceSearch, row: SliceRow, one: StudySlice, tally: _Tally)
 
 def _rankings(tallies: Sequence[_Tally]) -> tuple[Ranking, Ranking]:
     """A missed lesion is never found in the first. In the second, which is for the ROC curve, it scores 0."""
-    counts, missed = np.sum([one.counts for one in tallies], axis=0), sum(one.missed for one in tallies)
+    counts, missed = sum((one.counts for one in tallies), _Tally().counts), sum(one.missed for one in tallies)
     found = pixel_ranking([counts])
     counts[1, 0] += missed
     return replace(found, positives=found.positives + missed), pixel_ranking([counts])
