@@ -16,7 +16,7 @@ def right_windows(windows: Array, lesions: Sequence[Array]) -> Array:
     """
     right = np.zeros(len(windows), bool)
     for lesion in lesions:
-        lesion_px = np.count_nonzero(lesion)
+        lesion_px = int(np.count_nonzero(lesion))
         for index, (x0, y0, x1, y1) in enumerate(windows[:, :4].astype(int)):
             inside = lesion[y0:y1, x0:x1]
             right[index] |= 2 * np.count_nonzero(inside) > min(inside.size, lesion_px)
