@@ -33,15 +33,22 @@ class Slabs:
 
 
 def bpe_map(analysis: Analysis) -> Volume | None:
-    """Early percent enhancement in the voxels that BPE is measured in, and 0 elsewhere. None without contrast."""
+    """``bpe_voxels`` as a volume, which is 0 elsewhere."""
+    if (measured := bpe_voxels(analysis)) is None:
+        return None
+    percent = np.zeros(analysis.masks.grid.shape, np.float32)
+    percent[measured[0]] = measured[1]
+    return Volume(percent, analysis.masks.grid)
+
+
+def bpe_voxels(analysis: Analysis) -> tuple[tuple[Array, ...], Array] | None:
+    """The indices of the voxels that BPE is measured in, and their early percent enhancement. None without contrast."""
     if (phases := _pre_and_early(analysis)) is None:
         return None
     masks = analysis.masks
     lesions = {} if masks.lesions is None else lesion_regions(masks.lesions, masks.grid)
     voxels, before, after = Parenchyma.of(analysis, lesions.values()).signals(*phases)
-    percent = np.zeros(masks.grid.shape, np.float32)
-    percent[voxels] = percent_change(before, after)
-    return Volume(percent, masks.grid)
+    return voxels, percent_change(before, after)
 
 
 def slab_mips(analysis: Analysis) -> dict[Side, Slabs]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from breast_dce.core.orientation import slice_axis
-from breast_dce.measure.background import SLAB_NAMES, bpe_map, slab_mips
+from breast_dce.measure.background import SLAB_NAMES, bpe_voxels, slab_mips
 from breast_dce.measure.parenchyma import BPE_THRESHOLD_PERCENT
 from breast_dce.reports.panels import PLANE_NAMES, Panel, View
 from breast_dce.reports.pixels import grey_uri, label_uri
@@ -31,24 +31,22 @@ BPE_BANDS = (
 
 def bpe_panels(scene: Scene) -> list[Panel]:
     """The map on the early phase, in the slices that divide the measured tissue into thirds."""
-    percent = bpe_map(scene.analysis)
-    if percent is None:
+    measured = bpe_voxels(scene.analysis)
+    if measured is None or not measured[1].size:
         return []
-    axis = slice_axis(scene.grid)
-    measured = percent.array[scene.box] != 0
-    filled = np.cumsum([np.count_nonzero(plane) for plane in np.moveaxis(measured, axis, 0)])
-    if not filled[-1]:
-        return []
-    indices = np.unique(np.searchsorted(filled, filled[-1] * np.array([1 / 3, 2 / 3]))).tolist()
-    views = [View.of_slice(scene.grid, scene.box, axis, scene.box[axis].start + index) for index in indices]
+    (voxels, percent), axis = measured, slice_axis(scene.grid)
+    indices = np.unique(np.quantile(voxels[axis], [1 / 3, 2 / 3], method="nearest")).tolist()
+    views = [View.of_slice(scene.grid, scene.box, axis, index) for index in indices]
     white = float(np.percentile([view.cut(scene.phase("early")) for view in views], 99.5))
     panels = []
     for view in views:
-        rise = view.cut(percent.array)
-        bands = (rise != 0) * (1 + np.searchsorted(_EDGES_PERCENT, rise))
+        own = voxels[axis] == view.box[axis].start
+        bands = np.zeros(scene.grid.cropped(view.box).shape, np.uint8)
+        there = tuple(index[own] - part.start for index, part in zip(voxels, view.box, strict=True))
+        bands[there] = 1 + np.searchsorted(_EDGES_PERCENT, percent[own])
         images = {
             "base": grey_uri(view.cut(scene.phase("early")), 0, white),
-            "bpe": label_uri(bands, [band.colour for band in BPE_BANDS], 0.75),
+            "bpe": label_uri(view.hang(bands.squeeze(axis)), [band.colour for band in BPE_BANDS], 0.75),
         }
         panels.append(Panel(view, f"{PLANE_NAMES[axis].capitalize()}, {view.place}", images))
     return panels
