@@ -12,6 +12,7 @@ from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array, Grid, Volume, bounding_box
 from breast_dce.core.masks import CHEST, SIDE_LABELS, SUPERFICIAL, Side
 from breast_dce.imaging.chest import MIDLINE_TO_NIPPLE_MM, ChestImages, backward_rise, find_midline, find_wall
+from breast_dce.imaging.enlarge import enlarged_slabs
 from breast_dce.imaging.morphology import grow, large_parts, shrink
 from breast_dce.imaging.nipple import find_nipple
 from breast_dce.imaging.resample import resample, smoothed
@@ -156,15 +157,14 @@ def _on_exam_grid(
     scale = np.divide(grid.shape, fine.shape)
     z, y, x = ((np.arange(size) + 0.5) * step - 0.5 for size, step in zip(fine.shape, scale, strict=True))
     fine_wall = ndimage.map_coordinates(wall, np.meshgrid(z, x, indexing="ij"), order=1, mode="nearest")
-    inside = resample(Volume(body, grid), fine) > 0.5
-    # Lung is as dark as air, so the chest is whatever lies behind both the skin and the wall.
-    first = np.maximum(np.searchsorted(y, fine_wall), skin_depth(inside)).astype(np.int16)
-    labels = (np.arange(fine.shape[1], dtype=np.int16)[:, None] >= first[:, None]).view(np.uint8) * np.uint8(CHEST)
-    np.maximum(labels, inside.view(np.uint8) * np.uint8(SUPERFICIAL), out=labels)
-
-    near = resample(Volume(grow(breast, 1), grid), fine, labels=True)
-    box = bounding_box(near)
-    sides = np.zeros(fine.shape, np.uint8)
+    wall_rows, rows = np.searchsorted(y, fine_wall), np.arange(fine.shape[1], dtype=np.int16)[:, None]
     side_of_column = np.where(x < midline, SIDE_LABELS["right"], SIDE_LABELS["left"]).astype(np.uint8)
-    sides[box] = (near[box] & (labels[box] == SUPERFICIAL)) * side_of_column[box[2]]
+    labels = np.empty(fine.shape, np.uint8)
+    sides = resample(Volume(grow(breast, 1), grid), fine, labels=True).view(np.uint8)
+    for slab, share in enlarged_slabs(Volume(body, grid), fine):
+        inside = share > 0.5
+        # Lung is as dark as air, so the chest is whatever lies behind both the skin and the wall.
+        behind = rows >= np.maximum(wall_rows[slab], skin_depth(inside)).astype(np.int16)[:, None]
+        labels[slab] = np.maximum(inside * np.uint8(SUPERFICIAL), behind * np.uint8(CHEST))
+        sides[slab] *= (inside & ~behind) * side_of_column
     return labels, sides

@@ -59,7 +59,7 @@ def find_levels(image: Array, region: Array, fat_saturated: bool, escaped: Array
     if gland.any() and fat_saturated:
         top = _local_mean(shade, gland & (shade > _local_mean(shade, gland, GLAND_REACH_MM) - 0.1), GLAND_REACH_MM)
     elif gland.any():
-        top = level + float(np.percentile((shade - level)[gland], 70))
+        top = level + np.float32(np.percentile((shade - level)[gland], 70))
     fat_signal, gland_signal = np.exp(sign * level) - floor, np.exp(sign * np.maximum(top, least)) - floor
     if fat_saturated and fat.any():
         # Gland lifts only the upper half of fat's spread, so the lower half is noise.

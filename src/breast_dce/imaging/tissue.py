@@ -15,6 +15,7 @@ from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array, Grid, Volume, bounding_box
 from breast_dce.core.masks import AIR, SUPERFICIAL
 from breast_dce.imaging.anatomy import Anatomy
+from breast_dce.imaging.enlarge import enlarged_slabs
 from breast_dce.imaging.implants import could_be_implant, find_implants
 from breast_dce.imaging.layers import LAYER_MM, SKIN_LAYERS, thick_skin, without_chest_fat
 from breast_dce.imaging.levels import FIELD_MM, Levels, find_levels
@@ -44,20 +45,22 @@ class Tissue:
 def find_tissue(exam: DceExam, anatomy: Anatomy) -> Tissue:
     """From a registered exam in standard order. The breasts are the anatomy's, less implants and the chest's fat."""
     scan = _Scan(exam, anatomy)
-    breast, fgt = np.zeros(exam.grid.shape, np.uint8), np.zeros(exam.grid.shape, np.uint8)
+    breast, fgt = anatomy.breast, np.zeros(exam.grid.shape, np.uint8)
     kept = without_chest_fat(scan.body == SUPERFICIAL, scan.sides)
     beneath_skin = shrink(scan.body == SUPERFICIAL, SKIN_LAYERS)
     allowed = beneath_skin & kept & (scan.sides != 0)
     region = _nearest(allowed, scan.medium, scan.coarse)
     if np.count_nonzero(region) < 2:
-        return Tissue(anatomy.breast, fgt)
+        return Tissue(breast, fgt)
 
     levels, implants, by_t1 = _classify(scan, region, anatomy)
     if implants.any():
         filling = resample(Volume(implants, scan.coarse), scan.medium)
         kept &= filling < 0.5
         allowed &= filling < 0.05
-    gland = _beyond(scan.image, resample(Volume(levels.cut, scan.coarse), scan.fine), anatomy.fat_saturated)
+    gland = np.empty(scan.fine.shape, bool)
+    for slab, cut in enlarged_slabs(Volume(levels.cut, scan.coarse), scan.fine):
+        gland[slab] = _beyond(scan.image[slab], cut, anatomy.fat_saturated)
     if by_t1 is not None:
         _overrule(Volume(gland, scan.fine), Volume(by_t1, scan.coarse))
     allowed &= ~thick_skin(_nearest(gland, scan.fine, scan.medium), beneath_skin)
@@ -66,8 +69,8 @@ def find_tissue(exam: DceExam, anatomy: Anatomy) -> Tissue:
     if exam.posts:
         _drop_vessels(gland, scan, levels)
     fgt[scan.box] = gland
-    breast[scan.box] = anatomy.breast[scan.box]
     if not kept.all():
+        breast = breast.copy()
         breast[scan.box] *= _nearest(kept, scan.medium, scan.fine)
     return Tissue(breast, fgt, (IMPLANT,) if implants.any() else ())
 
@@ -149,10 +152,9 @@ def _overrule(gland: Volume, water: Volume) -> None:
     told = np.isfinite(water.array)
     scales = np.divide(gland.grid.shape, water.grid.shape)
     box = tuple(slice(round(p.start * s), round(p.stop * s)) for p, s in zip(bounding_box(told), scales, strict=True))
-    weight, total = (
-        resample(Volume(a, water.grid), gland.grid.cropped(box)) for a in (told, np.nan_to_num(water.array))
-    )
-    np.copyto(gland.array[box], total > 0.5 * weight, where=weight > 0.5)
+    maps = (enlarged_slabs(Volume(a, water.grid), gland.grid.cropped(box)) for a in (told, np.nan_to_num(water.array)))
+    for (slab, weight), (_, total) in zip(*maps, strict=True):
+        np.copyto(gland.array[box][slab], total > 0.5 * weight, where=weight > 0.5)
 
 
 def _away_from_nipples(mask: Volume, anatomy: Anatomy, radius_mm: float) -> Array:
