@@ -20,9 +20,12 @@ if TYPE_CHECKING:
     from breast_dce.workflows.campaign.reading import Reading
     from breast_dce.workflows.campaign.worklist import Order, Worklist
     from BreastDCELib.desk import Desk
+    from BreastDCELib.scene.opened import Opened
 
 IDLE_S = 120.0
 """The clock stops this long after the reader last moved the pointer, a view or an outline."""
+DRAWN_S = 0.5
+"""The next exam is loaded only once this one has had the time to be drawn."""
 AHEAD_BYTES = 2**31
 """While an exam with more phases than fit in this is open, no second one is loaded."""
 
@@ -37,12 +40,14 @@ class Campaigning:
         self.reading: Reading | None = None
         self.last = self.conflict = ""
         self._ahead: dict[str, Loading] = {}
+        self._ahead_at: float | None = None
+        self._left: list[Reading | None] = []
         self._activity: Any = None
         self._active_at = self._counted_at = 0.0
 
     @property
     def is_loading_ahead(self) -> bool:
-        return any(loading.running() for loading in self._ahead.values())
+        return self._ahead_at is not None or any(loading.running() for loading in self._ahead.values())
 
     def open(self, folder: str | os.PathLike[str], reader: str, order: Order = "listed") -> None:
         """Go to the reader's first exam that is neither reviewed nor skipped."""
@@ -71,7 +76,7 @@ class Campaigning:
             self._load_ahead(self.worklist.next_after(self.current))
 
     def go(self, exam_id: str | None) -> None:
-        desk = self._desk
+        desk, left = self._desk, self.reading
         desk.begin(dependencies.VIEWER)
         self.current, loading = exam_id, self._ahead.pop(exam_id, None)
         self._load_ahead(None)
@@ -79,7 +84,9 @@ class Campaigning:
             desk.notice = _("Every exam of the worklist is reviewed or skipped.")
             return
         if loading and not loading.running():
-            if not loading.failure() and loading.result().ledger.holds:
+            if not loading.failure() and loading.result().session.ledger.holds:
+                # Giving its memory back takes a tenth of a second, which the thread can spend later.
+                self._left.append(left)
                 self._show(loading.result())
                 return
             loading = None
@@ -114,12 +121,17 @@ class Campaigning:
         if (activity := self._desk.case.activity()) != self._activity:
             self._activity, self._active_at = activity, now
         self.worklist.note(reading)
+        if self._ahead_at is not None and now >= self._ahead_at:
+            left, self._left, self._ahead_at = self._left, [], None
+            Loading(left.clear)
+            self._load_ahead(self.worklist.next_after(self.current))
         for loading in self._ahead.values():
             loading.running()
 
     def leave(self) -> None:
         """The exam on show is being closed."""
         reading, self.reading, self.current = self.reading, None, None
+        self._left, self._ahead_at = [], None
         if reading:
             if reading.overtaken:
                 self.conflict = _(
@@ -163,12 +175,13 @@ class Campaigning:
         self.last, self.conflict = f"{exam_id}: {self.worklist.sheet(exam_id)}", ""
         self.go(self.worklist.next_after(exam_id))
 
-    def _show(self, reading: Reading) -> None:
-        self._desk.show_session(reading)
+    def _show(self, opened: Opened) -> None:
+        self._desk.show_result(opened)
+        reading = opened.session
         self.reading, self.current = reading, reading.exam_id
         self._active_at = self._counted_at = time.monotonic()
+        self._ahead_at = self._active_at + DRAWN_S
         self.worklist.note(reading)
-        self._load_ahead(self.worklist.next_after(reading.exam_id))
 
     def _load_ahead(self, exam_id: str | None) -> None:
         for other in self._ahead.keys() - {exam_id}:

@@ -25,8 +25,8 @@ from BreastDCELib.settings import Settings
 from BreastDCELib.source import Source
 
 if TYPE_CHECKING:
-    from breast_dce.workflows.session import Session
     from BreastDCELib.scene.case import Case
+    from BreastDCELib.scene.opened import Opened
     from BreastDCELib.scene.preview import Preview
 
 
@@ -139,10 +139,11 @@ class Desk:
         progress = Progress("open", message, 1 if self.preview else 0)
         self._follow(loading, progress, lambda done: done and loaded(loading.result()))
 
-    def show_session(self, session: Session, view: dict[str, Any] | None = None) -> None:
+    def show_result(self, opened: Opened, view: dict[str, Any] | None = None) -> None:
         from BreastDCELib.scene.case import Case
 
-        self._show(None, lambda: Case(session, view, before_saving=lambda: self.refreshes.stop(session.folder)))
+        folder = opened.session.folder
+        self._show(None, lambda: Case(opened, view, before_saving=lambda: self.refreshes.stop(folder)))
 
     def _do_what_is_due(self) -> None:
         self._follow_job()

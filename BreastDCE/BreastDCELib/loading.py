@@ -28,14 +28,10 @@ class Loading:
 
     @classmethod
     def of_session(cls, opening: Callable[[], Session]) -> Loading:
-        """It is measured too, which takes as long as reading it."""
+        """Its result is an ``Opened``."""
+        from BreastDCELib.scene.opened import Opened
 
-        def measured() -> Session:
-            session = opening()
-            session.measure()
-            return session
-
-        return cls(measured)
+        return cls(lambda: Opened(opening()))
 
     def running(self) -> bool:
         # Slicer keeps Python's interpreter lock while it is idle, so the thread runs only while this waits.

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import slicer
 from slicer.i18n import tr as _
@@ -18,6 +18,9 @@ from BreastDCELib.loading import Loading
 from BreastDCELib.reports import remove_stages
 from BreastDCELib.scene import bundle
 from BreastDCELib.source import Source
+
+if TYPE_CHECKING:
+    from BreastDCELib.scene.opened import Opened
 
 
 class Workstation(Desk):
@@ -153,21 +156,17 @@ class Workstation(Desk):
     def _open_result(self, folder: Path, view: dict[str, Any] | None = None) -> None:
         from breast_dce.workflows.session import Session
 
-        def opened() -> Session:
-            return Session(self._folders.for_review(folder, results))
-
-        def show(session: Session) -> None:
-            if session.folder != folder:
-                self.refreshes.stop(session.folder)
-                notice = _(
-                    "That folder is read-only, or a reading of a campaign, so your edits go into a copy: {copy}."
-                )
-                self.notice = notice.format(copy=session.folder)
-            self.show_session(session, view)
+        def show(opened: Opened) -> None:
+            if (copy := opened.session.folder) != folder:
+                self.refreshes.stop(copy)
+                notice = _("That folder is read-only, or a campaign's reading, so your edits go into a copy: {copy}.")
+                self.notice = notice.format(copy=copy)
+            self.show_result(opened, view)
 
         results = self.settings.results_folder
         self.refreshes.stop(folder)
-        self.load(Loading.of_session(opened), _("Opening the result"), show)
+        loading = Loading.of_session(lambda: Session(self._folders.for_review(folder, results)))
+        self.load(loading, _("Opening the result"), show)
 
     def _resume_scene(self) -> None:
         saved = bundle.find()

@@ -14,7 +14,6 @@ from slicer.i18n import tr as _
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import bounding_box
 from breast_dce.io.result_folder.saving import save_findings
-from breast_dce.workflows.session import Session
 from BreastDCELib.scene.bundle import Bundle
 from BreastDCELib.scene.curves import Curves
 from BreastDCELib.scene.hanging import Hanging
@@ -22,6 +21,7 @@ from BreastDCELib.scene.images import Images
 from BreastDCELib.scene.layout import MIP
 from BreastDCELib.scene.makers import overlay_makers
 from BreastDCELib.scene.nodes import Nodes
+from BreastDCELib.scene.opened import Opened
 from BreastDCELib.scene.outlines import Outlines
 from BreastDCELib.scene.overlays import Overlays
 from BreastDCELib.scene.points import Marks, Nipples
@@ -40,16 +40,16 @@ class Case:
     ``predicted`` counts the models' new answers.
     """
 
-    def __init__(self, session: Session, view: dict[str, Any] | None, before_saving: Callable[[], Any]) -> None:
-        self.session = session
+    def __init__(self, opened: Opened, view: dict[str, Any] | None, before_saving: Callable[[], Any]) -> None:
+        self.session = session = opened.session
         analysis = session.analysis
         self.findings, self.lesions = session.measure()
         self.selected: int | None = None
         self.save_problem, self.predicted = "", 0
         self._before_saving = before_saving
         self._seen = self._measured = 0
-        self._changed_at = self._unsaved_since = self._retry_at = 0.0
-        self._projected: Any = None
+        self._unsaved_since = self._retry_at = 0.0
+        self._projected = self._mip_basis()
 
         times_s = [phase.time_s for phase in analysis.exam.phases]
         self.nodes = nodes = Nodes(uuid.uuid4().hex)
@@ -59,7 +59,7 @@ class Case:
             # Nothing in a sagittal image tells which breast it is.
             self.hanging.subject = " · " + {"right": _("Right breast"), "left": _("Left breast")}[sides[0]]
         phases = {index: phase.array for index, phase in enumerate(analysis.exam.phases)}
-        self.images = Images(nodes, self.hanging, session.grid, phases, times_s)
+        self.images = Images(nodes, self.hanging, session.grid, phases, times_s, opened.subtraction)
         self.overlays = Overlays(nodes, self.hanging)
         self.overlays.makers = overlay_makers(session)
         self.outlines = Outlines(nodes, session, self.images.subtraction)
@@ -67,10 +67,11 @@ class Case:
         self.curves = Curves(nodes, self.images, times_s)
         self.bundle = Bundle(nodes, session, self.images)
         self._push()
-        self._project(set_windows=True)
+        self.images.project(session.edited_masks(), set_windows=True, ready=opened.mip)
         if mip := self.hanging.views.get(MIP):
             nodes.observe(mip.logic.GetSliceNode(), vtk.vtkCommand.ModifiedEvent, self._push_marks)
         self._start(view)
+        self._changed_at = time.monotonic()
 
     @property
     def measured(self) -> bool:
@@ -240,12 +241,13 @@ class Case:
         if mip := self.hanging.views.get(MIP):
             self.marks.push(self.session, self.selected, mip.logic.GetSliceNode())
 
-    def _project(self, set_windows: bool = False) -> None:
-        session = self.session
-        basis = session.review.rejected_phases, session.revisions["breast"]
-        if basis != self._projected:
+    def _mip_basis(self) -> tuple[Any, ...]:
+        return self.session.review.rejected_phases, self.session.revisions["breast"]
+
+    def _project(self) -> None:
+        if (basis := self._mip_basis()) != self._projected:
             self._projected = basis
-            self.images.project(session.edited_masks(), set_windows)
+            self.images.project(self.session.edited_masks())
 
     def _save(self, with_figures: bool = True) -> None:
         self._before_saving()

@@ -30,7 +30,13 @@ class Images:
     """
 
     def __init__(
-        self, nodes: Nodes, hanging: Hanging, grid: Grid, phases: dict[int, Array], times_s: Sequence[float | None]
+        self,
+        nodes: Nodes,
+        hanging: Hanging,
+        grid: Grid,
+        phases: dict[int, Array],
+        times_s: Sequence[float | None],
+        early_subtraction: Array | None = None,
     ) -> None:
         self.grid, self.phases = grid, dict(phases)
         self.raws: dict[int, Array] = {}
@@ -41,6 +47,8 @@ class Images:
         self._hanging = hanging
         self._masks: Masks | None = None
         self._subtractions: dict[tuple[int, bool], Any] = {}
+        if early_subtraction is not None:
+            self._subtractions[self.early, False] = image_of(early_subtraction)
 
         self.post = nodes.add_volume(_("Phase"), "post")
         self.subtraction = nodes.add_volume(_("Subtraction"), "subtraction")
@@ -98,10 +106,10 @@ class Images:
                 self.post.SetAndObserveImageData(image)
         self._update()
 
-    def project(self, masks: Masks | None, set_windows: bool = False) -> None:
-        """Make the MIP anew. It is one slice as thick as the exam, so that scrolling cannot lose it."""
+    def project(self, masks: Masks | None, set_windows: bool = False, ready: Array | None = None) -> None:
+        """Show the MIP, made anew unless ``ready``. As one slice as thick as the exam, scrolling cannot lose it."""
         self._masks, axis = masks, self._hanging.axis
-        image = projected(array_of(self._subtracted(self.early, False)), masks, axis)
+        image = projected(array_of(self._subtracted(self.early, False)), masks, axis) if ready is None else ready
         set_volume(self.mip, image_of(image), self.grid.resized(image.shape))
         if set_windows:
             white = max(1.1 * float(np.percentile(image, 99.9)), 0.8 * self.tissue_level)

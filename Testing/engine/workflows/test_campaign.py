@@ -154,6 +154,8 @@ def test_a_later_analysis_changes_no_reading_and_other_images_are_announced_or_r
     assert worklist.open("sure").findings == reading.findings
     write_result(result, motion=(Motion("ants", 1, 2, 2, 3, applied=False),) * 3)
     assert IMAGES_CHANGED in worklist.open("sure").findings.warnings
+    write_result(result, exam=with_phases(analysis, lambda i, phase: replace(phase, array=i + phase.array)).exam)
+    assert IMAGES_CHANGED in worklist.open("sure").findings.warnings
     write_result(result, exam=with_phases(analysis, lambda _, phase: replace(phase, array=2 * phase.array)).exam)
     with pytest.raises(InputError, match="another exam"):
         worklist.open("sure")

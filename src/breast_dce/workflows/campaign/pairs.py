@@ -50,7 +50,10 @@ class Pair:
         for name, scale in SCALES.items():
             grades = self._grades[name]
             kappa = weighted_kappa([one for one, _ in grades], [other for _, other in grades], scale)
-            figures[f"kappa_{name}"] = {"value": None if math.isnan(kappa) else round(kappa, 3), "n": len(grades)}
+            figures[f"kappa_{name}"] = {
+                "value": None if len(grades) < 2 or math.isnan(kappa) else round(kappa, 3),
+                "n": len(grades),
+            }
         return figures
 
     def _grade(self, name: str, one: str, other: str) -> None:
