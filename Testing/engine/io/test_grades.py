@@ -53,7 +53,7 @@ def test_a_breasts_grade_goes_before_the_exams_and_an_ungraded_breast_stays_unkn
 
 
 def test_readers_are_averaged_and_go_before_the_report(tmp_path):
-    headings = "bpe,bpe_reader1,bpe_2,bpe_reader_ann_right,bpe_left_reader_ann"
+    headings = "bpe,bpe_reader1,Reader 2 BPE,bpe_reader_ann_right,bpe_left_reader_ann"
     lines = "1,2,2,,", "1,2,3,,", "1,2,2,4,1", "4,,,,"
     assert grades_of(tmp_path, headings, *lines) == [{"both": 1}, {"both": 2}, {"right": 2, "left": 1}, {"both": 3}]
     assert grades_of(tmp_path, headings, *lines, names=["BPE"]) == [{"both": 0}] * 3 + [{"both": 3}]

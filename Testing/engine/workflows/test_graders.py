@@ -14,6 +14,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.inference.graders import load_grader
 from breast_dce.inference.scales import load_scale
 from breast_dce.io.cohort import read_cohort
+from breast_dce.io.nifti import read_volume, write_volume
 from breast_dce.measure.findings import measure_findings
 from breast_dce.phantom import make_phantom
 from breast_dce.phantom.dicom import write_dicom
@@ -25,6 +26,7 @@ from breast_dce.workflows.analyze import analyze
 from breast_dce.workflows.compare_grades import compare_grades
 from breast_dce.workflows.evaluate import evaluate_model
 from breast_dce.workflows.jobs import Job
+from breast_dce.workflows.measure import remeasure
 from breast_dce.workflows.train import train_model
 from graded_cohorts import graded_analysis, graded_rows, skip_the_pipeline, write_table
 
@@ -36,8 +38,8 @@ _RESNET = "start=scratch size_px=32 learning_rate=0.005 annealed=true"
 PUBLISHED = {
     "bpe-slab": f"{_VGG} epochs=15",
     "bpe-mip": f"{_VGG} epochs=35",
-    "density-2d": f"{_RESNET} size_px=64 learning_rate=0.002 epochs=6",
-    "density-2d-weighted": f"{_RESNET} size_px=64 learning_rate=0.002 epochs=6",
+    "density-2d": f"{_RESNET} optimizer=adam learning_rate=0.0004 epochs=4",
+    "density-2d-weighted": f"{_RESNET} optimizer=adam learning_rate=0.0004 epochs=4",
     "density-3d-slices": f"{_RESNET} width=0.125 epochs=25",
     "density-3d": f"{_RESNET} width=0.125 epochs=15",
 }
@@ -71,6 +73,7 @@ def test_a_tiny_published_grader_learns_the_phantoms(recipe, table, tmp_path):
     card = train_model(recipe, table(with_split("validation")), tmp_path / "model", settings=settings, device="cpu")
     assert card.held_out["patients"] == len(HELD_OUT)
     assert card.held_out["validation_pooled_roc_auc"] > 0.75, card.held_out
+    assert min(card.losses[0]) < 0.93 * card.losses[0][0]
     analysis = graded_analysis(HELD_OUT[0])
     grades = load_grader(tmp_path / "model", CPU).grade(analysis, measure_findings(analysis))
     assert [sum(grades[side].values()) for side in ("right", "left")] == pytest.approx([1, 1], abs=1e-4)
@@ -131,17 +134,31 @@ def test_an_evaluation_can_be_computed_again_from_its_file_and_says_what_analyze
         load_grader(model, CPU)
 
 
-def test_training_measures_an_exam_without_its_lesions_just_as_analyze_does(tmp_path):
+def test_analyze_shows_the_models_grades_also_after_an_edit_and_measures_as_training_does(table, tmp_path, monkeypatch):
+    exams, models = table(graded_rows(TRAINED)), [tmp_path / "scale", tmp_path / "grader"]
+    train_model("bpe-scale", exams, models[0])
+    train_model("density-3d", exams, models[1], settings=[*TINY, "width=0.0625", "folds=1", "learning_rate=0.001"])
+    monkeypatch.undo()
     (tmp_path / "exam").mkdir()
     write_dicom(make_phantom(replace(graded_spec(2, 3.0)[0], lesions=LESIONS)).exam, tmp_path / "exam")
-    findings = analyze(tmp_path / "exam", tmp_path / "result", device="cpu")
+    findings = analyze(tmp_path / "exam", tmp_path / "result", models=models, device="cpu")
     assert findings.lesions
+    assert (findings.bpe["left"].source, findings.bpe["left"].category) == ("calibrated", "moderate")
+    assert (findings.density["left"].source, list(findings.density["left"].probabilities)) == ("model", [*"abcd"])
+
     row = {"patient": "P", "exam": "exam", "bpe": "mild"}
     exams = write_table(tmp_path / "exams.csv", [row, row | {"id": "drawn", "lesions": "result/lesions.nii.gz"}])
     job = Job(exams, CPU, lambda _: None)
     detected, drawn = graded_cohort.prepared(graded_cohort.graded_rows(job, "bpe"), "bpe", job)
     assert detected.percents == {side: one.percent for side, one in findings.bpe.items()}
     assert drawn.percents == pytest.approx(detected.percents, abs=0.1)
+
+    fgt = read_volume(tmp_path / "result" / "fgt.nii.gz")
+    write_volume(tmp_path / "result" / "fgt.nii.gz", replace(fgt, array=fgt.array * (np.arange(fgt.grid.shape[2]) % 2)))
+    edited = remeasure(tmp_path / "result", device="cpu")
+    assert edited.density["left"].percent < 0.6 * findings.density["left"].percent
+    assert edited.density["left"].probabilities == pytest.approx(findings.density["left"].probabilities, abs=1e-3)
+    assert (edited.bpe["left"].source, edited.density["left"].source) == ("calibrated", "model")
 
 
 def test_folds_keep_a_patient_whole_and_spread_each_category(tmp_path):

@@ -29,7 +29,7 @@ from breast_dce.imaging.resample import as_tensor, resample
 from breast_dce.imaging.skin import is_fat_saturated
 from breast_dce.io.grades import Part
 from breast_dce.measure.background import bpe_map, slab_mips
-from breast_dce.measure.parenchyma import BPE_THRESHOLD_PERCENT, Parenchyma
+from breast_dce.measure.parenchyma import BPE_THRESHOLD_PERCENT, Parenchyma, gland_mask
 from breast_dce.measure.regions import lesion_regions
 from breast_dce.measure.timing import early_and_late
 
@@ -108,13 +108,13 @@ def _bpe_maps(analysis: Analysis, findings: Findings) -> Samples:
         raise InputError(findings.unknown["bpe"])
     masks, samples = analysis.masks, Samples()
     early = analysis.exam.phases[early_and_late([phase.time_s for phase in analysis.exam.phases])[0]].array
-    background = _without_lesions(analysis, masks.breast)
+    background, fgt = _without_lesions(analysis, masks.breast), gland_mask(analysis)
     for side, bpe in findings.bpe.items():
         if bpe.percent is None:
             continue
         box, inside = _breast(analysis, side)
         inside &= background[box] != 0
-        pre, gland = analysis.exam.pre.array[box], inside & (masks.fgt[box] != 0)
+        pre, gland = analysis.exam.pre.array[box], inside & (fgt[box] != 0)
         mip = ((early[box] - pre) * inside).max(axis=0, initial=0) / np.median(pre[gland & (pre > 0)])
         enhancing = gland & (enhancement.array[box] > BPE_THRESHOLD_PERCENT)
         maps = np.stack([mip.clip(max=4), _depth(enhancing, analysis), _depth(gland, analysis)])
@@ -128,10 +128,10 @@ def _bpe_maps(analysis: Analysis, findings: Findings) -> Samples:
 
 def _density_maps(analysis: Analysis, findings: Findings) -> Samples:
     """How deep the breast and its gland are, and their ratio. They look alike with and without fat saturation."""
-    masks, samples = analysis.masks, Samples()
+    masks, fgt, samples = analysis.masks, gland_mask(analysis), Samples()
     for side, density in (findings.density or {}).items():
         box, inside = _breast(analysis, side)
-        gland = inside & (masks.fgt[box] != 0)
+        gland = inside & (fgt[box] != 0)
         if masks.lesions is not None:
             gland &= masks.lesions[box] == 0
         whole, dense = _depth(inside, analysis), _depth(gland, analysis)

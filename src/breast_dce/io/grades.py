@@ -61,7 +61,7 @@ def read_grades(table: Path, rows: Sequence[ExamRow], subject: str, names: Seque
     sources |= {name: {name: _part(name)} for name in names if name in rows[0].columns and name not in sources}
     if missing := [name for name in names if name not in sources]:
         raise InputError(f"{table} has no column {', '.join(missing)}. Its columns are: {', '.join(rows[0].columns)}.")
-    readers = [name for name in sources if re.fullmatch(rf"{subject}_(reader\w*|r?\d+)", name)]
+    readers = [name for name in sources if re.fullmatch(rf"{subject}_reader\w+|reader\w+_{subject}", name)]
     choices = [names] if names else [readers, [subject]]
     result, problems = [], []
     for row in rows:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from breast_dce.core.grid import Array
@@ -11,7 +12,7 @@ from breast_dce.io.grades import SUBJECT_NAMES
 from breast_dce.metrics.grading import GradedCase, by_category, confusion_of, pooled, rankings
 from breast_dce.metrics.ranking import Ranking
 from breast_dce.reports.evaluation import Table, figure_text, render_overview
-from breast_dce.reports.evaluation_plots import Plot, _points
+from breast_dce.reports.evaluation_plots import Plot, roc_lines_plot
 
 GRADE_FIGURES = {
     "accuracy": "Accuracy",
@@ -93,8 +94,7 @@ def grade_plots(cases: Sequence[GradedCase], categories: Sequence[str]) -> list[
     return [*roc_plots("ROC, high against low", {"model": high}), *roc_plots("ROC, one against the rest", each)]
 
 
-def roc_plots(title: str, curves: Mapping[str, Ranking]) -> list[Plot]:
+def roc_plots(title: str, curves: dict[str, Ranking]) -> list[Plot]:
     """One plot, or none if no curve has both kinds of case."""
-    drawn = {name: one for name, one in curves.items() if not math.isnan(one.roc_auc())}
-    lines = {name: _points(one.false_positive_rate, one.sensitivity) for name, one in drawn.items()}
-    return [Plot(title, "1 − specificity", "Sensitivity", lines, diagonal=True)] if lines else []
+    plot = replace(roc_lines_plot(curves), title=title)
+    return [plot] if plot.lines else []

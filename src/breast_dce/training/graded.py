@@ -92,7 +92,8 @@ def check_enough(graded: Iterable[tuple[str, Grades]], subject: str, folds: int)
     if patients < needed or len(counts) < 2:
         raise InputError(
             f"{patients} patients have a {SUBJECT_NAMES[subject]} grade to learn from ({found}). At least {needed} are "
-            f"needed, in more than one category. Add graded exams, a few dozen if you can, in the column '{subject}'."
+            f"needed, in more than one category. Add graded exams, a few dozen if you can, in the column '{subject}', "
+            f"in '{subject}_right' and '{subject}_left', or in '{subject}_reader1', '{subject}_reader2' and so on."
         )
     warnings = [f"Only {patients} patients are graded, so the model and its figures are rough."] * (
         patients < FEW_PATIENTS

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from breast_dce.core.errors import InputError
-from breast_dce.core.events import OnProgress, Progress
+from breast_dce.core.events import OnProgress
 from breast_dce.core.grid import Array
 from breast_dce.inference.grader_inputs import network_input
 from breast_dce.inference.graders import judge
@@ -26,6 +26,7 @@ from breast_dce.training.graded import GradedExam, Verdicts, deal
 from breast_dce.training.grader_augment import augmented
 from breast_dce.training.labels import given_part
 from breast_dce.training.loop import Regimen, fit, mixed_precision
+from breast_dce.training.malignancy import fold_progress
 from breast_dce.training.recipe import Recipe
 
 _VALIDATION_FOLDS = 10
@@ -112,11 +113,7 @@ def train_grader(
     """Each network keeps its last epoch, so the patients that it did not see are a fair test."""
     trained, folds = Trained(nn.ModuleList(), [], []), _folds(exams, recipe.folds)
     for fold in range(recipe.folds):
-
-        def report(step: Progress, fold: int = fold) -> None:
-            message = f"Fold {fold + 1} of {recipe.folds}. {step.message}" if recipe.folds > 1 else step.message
-            on_progress(replace(step, message=message, fraction=(fold + step.fraction) / recipe.folds))
-
+        report = fold_progress(on_progress, fold, recipe.folds) if recipe.folds > 1 else on_progress
         rng = np.random.default_rng([recipe.seed, fold])
         torch.manual_seed(int(rng.integers(2**32)))
         network = make_network()
