@@ -12,6 +12,7 @@ import torch
 from breast_dce.core.errors import InputError
 from breast_dce.core.exam import DceExam
 from breast_dce.inference.heatmaps import Detectors, load_detectors
+from breast_dce.inference.slice_heat import SliceDetector
 from breast_dce.io.load import AnyPath
 from breast_dce.networks.model_folder import GRADER, MALIGNANCY, SCALE, STUDY_MALIGNANCY, model_task
 from breast_dce.workflows.assessors import Assessor, load_assessor
@@ -34,8 +35,9 @@ def exam_models(models: AnyPath | Sequence[AnyPath] | Models, exam: DceExam, dev
     if not isinstance(models, Models):
         names = [models] if isinstance(models, str | PathLike) else models
         models = load_models([name if isinstance(name, str) else Path(name) for name in names], device)
-    for assessor in models.assessors:
-        assessor.check(exam)
+    for model in (models.detectors.resnet, models.detectors.yolo, *models.assessors):
+        if not isinstance(model, SliceDetector):
+            model.check(exam)
     return models
 
 
