@@ -81,7 +81,7 @@ def test_what_enhances_in_health_is_no_mark_at_any_heat(rise, center, heat):
 
 
 def test_a_mass_without_heat_is_no_mark():
-    assert not marks(ball(RIGHT, 8), 0.1 * ball(RIGHT, 12))[0].any()
+    assert not marks(ball(RIGHT, 8), 0.03 * ball(RIGHT, 12))[0].any()
 
 
 def test_diffuse_enhancement_of_both_breasts_is_no_mark_and_that_is_said():

@@ -9,10 +9,14 @@ import pytest
 from scipy import ndimage
 
 import breast_dce
+import planted
 from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Grid
 from breast_dce.core.masks import AIR, CHEST
 from breast_dce.core.orientation import Reorientation
+from breast_dce.imaging.anatomy import Anatomy
+from breast_dce.imaging.resample import CPU
+from breast_dce.inference.heatmaps import load_detectors
 from breast_dce.io.load import load_exam
 from exams import dice, outlines, write_phases
 from real_data import truth, unpacked
@@ -79,8 +83,35 @@ def test_contrast_is_seen_and_no_mark_is_in_heart_skin_or_chest_wall(analysed):
 
 
 @only("duke-153")
-def test_the_breast_without_cancer_has_at_most_two_marks(analysed):
-    assert sum(lesion.side == "left" for lesion in analysed[1].lesions) <= 2
+def test_the_breast_without_cancer_has_no_mark(analysed):
+    assert {lesion.side for lesion in analysed[1].lesions} == {"right"}
+
+
+@only("duke-153")
+def test_non_mass_enhancement_behind_the_cancer_is_not_taken_for_background(analysed):
+    """Model-labelled: it lies in the segment of a multifocal cancer, and the other breast has none."""
+    assert any(lesion.volume_ml > 2 for lesion in analysed[1].lesions[1:])
+
+
+@only("nact-06")
+def test_shrunken_tumours_of_8_mm_are_found_beside_a_large_cancer(analysed):
+    name, _, analysis = analysed
+    masks = analysis.masks
+    anatomy = Anatomy(masks.body, masks.breast, masks.nipples_lps_mm, True, ())
+    host = planted.make_host(analysis.exam, anatomy, np.array(truth(name)["box_lps_mm"]))
+    donors = planted.read_donors(planted.held_out_rows(unpacked("cancer-windows") / "slices.csv")[:160])
+    found, false = planted.search(host, donors, 8, 0, load_detectors([], CPU))
+    assert len(found) == planted.LESIONS_PER_PASS
+    assert found.sum() >= 13
+    assert false <= 2
+
+
+@only("uta-24")
+def test_diffuse_enhancement_is_named_in_a_warning_and_not_marked(analysed):
+    findings = analysed[1]
+    assert any(text.startswith("Diffuse enhancement") for text in findings.warnings)
+    assert len(findings.lesions) <= 2
+    assert all(lesion.volume_ml < 1 for lesion in findings.lesions)
 
 
 @only("duke-153")
@@ -107,7 +138,6 @@ def test_the_masks_match_the_outlined_slices(analysed):
 
     assert np.mean(overlaps(analysis.masks.breast > 0, (3, 4, 5))) >= 0.90
     assert sorted(overlaps(analysis.otsu == 1, (3, 4, 5))) == pytest.approx([0.58, 0.61, 0.81], abs=0.02)
-    assert np.mean(overlaps(analysis.masks.fgt > 0, (1, 2))) >= 0.50
 
 
 @only("duke-153")

@@ -19,9 +19,9 @@ from breast_dce.measure.scores import peak_heat
 MAX_CANDIDATES = 30
 REACH_MM = 6.0
 """How far an outline may go beyond the warm part of the heatmap."""
-FAINT_SHARE = 0.3
+FAINT_SHARE = 0.1
 """A small mass needs only this share of the threshold, which was set on large cancers."""
-MAX_BRIGHT_SPOTS = 50
+MAX_BRIGHT_SPOTS = 60
 BLOB_MARGIN_MM = 3.0
 
 
@@ -85,8 +85,9 @@ class _Search:
             blob, box = self._stage.blob_near(self._heat.grid.to_lps(spot))
             if not self._stage.is_small_mass(blob, heat[*spot] / self._threshold):
                 continue
-            near = distances_mm(self._grid.cropped(box), blob.center_lps_mm) <= blob.radius_mm + BLOB_MARGIN_MM
-            outline = self._outline(box, blob.core, near)
+            beyond_mm = distances_mm(self._grid.cropped(box), blob.center_lps_mm) - blob.radius_mm
+            near = beyond_mm <= BLOB_MARGIN_MM
+            outline = self._outline(box, beyond_mm <= BLOB_MARGIN_MM / 3, near)
             if not self._lesions[box][near].any() and self._stage.is_in_gland(outline):
                 self._mark(outline)
 
