@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -119,11 +120,18 @@ def open_campaign(folder: Path) -> Campaign:
                 f"there is no result '{columns['id']}' in {results}; a spreadsheet may have changed the id"
             )
         pathology, *ranks = ("" if rules["blind"] else columns.get(name, "") for name in _HINTS)
-        suspicion, doubt = (float(rank.replace(",", ".") or 0) for rank in ranks)
+        suspicion, doubt = map(_share, ranks)
         return Exam(columns["id"], {name: columns.get(name, "") for name in CARRIED}, pathology, suspicion, doubt)
 
     exams = {exam.id: exam for exam in read_table(folder / EXAMS, ("id", "patient"), parse)}
     return Campaign(folder, results, rules["blind"], rules["grades_only"], exams)
+
+
+def _share(cell: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (share := float(cell.replace(",", ".") or 0)) <= 1:
+            return share
+    raise ValueError(f"suspicion and doubt run from 0 to 1, and one is '{cell}'")
 
 
 def _ranks(result: Path) -> tuple[float, float]:
