@@ -96,7 +96,7 @@ def test_a_brighter_mass_within_diffuse_enhancement_is_marked_alone(diameter_mm)
     both, mass = slab(RIGHT) | slab(LEFT), ball(RIGHT, diameter_mm)
     lesions, *_ = marks(0.8 * both + 0.6 * mass, 0.7 * both)
     assert lesions[mask := lesions > 0].max() == 1
-    assert mass.sum() / 2 < np.count_nonzero(mask & mass) <= mask.sum() < 5 * mass.sum()
+    assert mass.sum() / 2 < np.count_nonzero(mask & mass) <= mask.sum() < 1.5 * mass.sum()
 
 
 @pytest.mark.parametrize(

@@ -27,13 +27,14 @@ _NOISE_SIGMA_MM = 1.2
 class Blob:
     """``roundness`` is the weakest curvature over the strongest: 1 for a sphere, 0 for a tube or a sheet.
 
-    ``contrast`` is how far its core lies above the median of a shell around it. ``clutter`` is how far the
-    brightest tenth of that shell does.
+    ``contrast`` is how far its core lies above ``background``, the median of a shell around it. ``clutter`` is how far
+    the brightest tenth of that shell does.
     """
 
     center_lps_mm: Array
     radius_mm: float
     roundness: float
+    background: float
     contrast: float
     clutter: float
 
@@ -54,10 +55,10 @@ def find_blob(rise: Volume, tissue: Array, near_lps_mm: Array) -> Blob:
     core = distance <= max(0.7 * radius_mm, distance.min())
     shell = tissue & (distance > radius_mm + 2) & (distance < radius_mm + 8)
     if weakest <= 0 or not shell.any():
-        return Blob(center_lps_mm, radius_mm, 0, 0, 0)
+        return Blob(center_lps_mm, radius_mm, 0, 0, 0, 0)
     usual, bright = np.percentile(ndimage.gaussian_filter(rise.array, _NOISE_SIGMA_MM / spacing_mm)[shell], [50, 90])
     contrast = float(rise.array[core].mean() - usual)
-    return Blob(center_lps_mm, radius_mm, float(weakest / strongest), contrast, float(bright - usual))
+    return Blob(center_lps_mm, radius_mm, float(weakest / strongest), float(usual), contrast, float(bright - usual))
 
 
 def distances_mm(grid: Grid, lps_mm: Array) -> Array:

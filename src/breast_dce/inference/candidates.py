@@ -70,9 +70,11 @@ class _Search:
             self._mark(outline)
             return
         self.diffuse_ml += outline.volume_ml
+        rise = self._stage.early[outline.box] - self._stage.pre[outline.box]
+        background = float(np.median(rise[outline.mask.array]))
         parts, _ = ndimage.label(spot & brighter)
         for label in _hottest_first(parts, self._heat.array, self._threshold):
-            if self._is_new(part := self._spot_outline(parts == label, BLOB_MARGIN_MM)):
+            if self._is_new(part := self._spot_outline(parts == label, BLOB_MARGIN_MM, background)):
                 self._mark(part)
 
     def add_small_masses(self) -> None:
@@ -87,7 +89,7 @@ class _Search:
                 continue
             beyond_mm = distances_mm(self._grid.cropped(box), blob.center_lps_mm) - blob.radius_mm
             near = beyond_mm <= BLOB_MARGIN_MM
-            outline = self._outline(box, beyond_mm <= BLOB_MARGIN_MM / 3, near)
+            outline = self._outline(box, beyond_mm <= BLOB_MARGIN_MM / 3, near, blob.background)
             if not self._lesions[box][near].any() and self._stage.is_in_gland(outline):
                 self._mark(outline)
 
@@ -98,17 +100,17 @@ class _Search:
         self._lesions[whole] = ids[self._lesions[whole]]
         return self._lesions
 
-    def _spot_outline(self, spot: Array, reach_mm: float) -> Outline:
+    def _spot_outline(self, spot: Array, reach_mm: float, background: float = 0) -> Outline:
         coarse, heat = self._heat.grid, self._heat.array * spot
         near = grow(spot, round(reach_mm / float(coarse.spacing_mm.mean())))
         box = _box_on(self._grid, coarse, bounding_box(near))
         grid = self._grid.cropped(box)
         seed = resample(Volume(heat, coarse), grid) > 0.5 * heat.max()
-        return self._outline(box, seed, resample(Volume(near, coarse), grid) > 0.5)
+        return self._outline(box, seed, resample(Volume(near, coarse), grid) > 0.5, background)
 
-    def _outline(self, box: Box, seed: Array, near: Array) -> Outline:
+    def _outline(self, box: Box, seed: Array, near: Array, background: float) -> Outline:
         grid, allowed = self._grid.cropped(box), near & (self._body[box] == SUPERFICIAL)
-        mask = outline_lesion(self._stage.pre[box], self._stage.early[box], grid.spacing_mm, seed, allowed)
+        mask = outline_lesion(self._stage.pre[box], self._stage.early[box], grid.spacing_mm, seed, allowed, background)
         return Outline(Volume(mask, grid), box)
 
     def _is_new(self, outline: Outline) -> bool:

@@ -15,17 +15,22 @@ VESSEL_MM = 1.2
 """Strands thinner than about twice this do not carry the outline away from a mass."""
 
 
-def outline_lesion(pre: Array, post: Array, spacing_mm: Array, seed: Array, allowed: Array) -> Array:
-    """The lesion that ``seed`` marks, within ``allowed``. All arrays cover the same small box. May be empty."""
+def outline_lesion(
+    pre: Array, post: Array, spacing_mm: Array, seed: Array, allowed: Array, background: float = 0
+) -> Array:
+    """The lesion that ``seed`` marks, within ``allowed``. All arrays cover the same small box. May be empty.
+
+    ``background`` is the rise of the tissue around it, where that is known.
+    """
     sigma = 0.5 / spacing_mm
-    rise = ndimage.gaussian_filter(post - pre, sigma)
+    rise = ndimage.gaussian_filter(post - pre, sigma) - background
     seed = seed & allowed
     if not seed.any():
         return seed
     broad = ndimage.gaussian_filter(rise, 1.2 / spacing_mm)
     core = seed & (broad >= 0.6 * np.percentile(broad[seed], 99))
     level = float(np.median(rise[core])) if core.any() else 0
-    if level <= 0 or level < MIN_ENHANCEMENT * np.median(pre[core]):
+    if level <= 0 or level + background < MIN_ENHANCEMENT * np.median(pre[core]):
         return np.zeros_like(seed)
 
     # Gland around a lesion enhances too, and fat does not. Tissue that looked like the lesion sets the floor.
