@@ -28,7 +28,7 @@ _RESNET_3D = "folds=1 width=0.25 epochs=20 learning_rate=0.01 annealed=true"
 SETTINGS = {
     "bpe": "",
     "bpe-scale": "",
-    "bpe-slab": f"{_VGG} epochs=30",
+    "bpe-slab": f"{_VGG} size_px=32 learning_rate=0.005 epochs=45",
     "bpe-mip": f"{_VGG} epochs=70",
     "density": "",
     "density-scale": "",

@@ -6,7 +6,7 @@ from breast_dce.io.grades import parse_grade, read_grades
 
 TYPED = {
     "bpe": (
-        "minimal|MINIMAL |1|a|1.0|Minimal BPE",
+        "minimal|MINIMAL |1|a|1.0|1E+00|Minimal BPE",
         "Mild|2|B|2,0|II|mild background parenchymal enhancement",
         "moderate.|3|(c)|Mod|3 - moderate",
         "Marked|4|d|IV|severe",

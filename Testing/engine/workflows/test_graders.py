@@ -38,8 +38,8 @@ _RESNET = "start=scratch size_px=32 learning_rate=0.005 annealed=true"
 PUBLISHED = {
     "bpe-slab": f"{_VGG} epochs=15",
     "bpe-mip": f"{_VGG} epochs=35",
-    "density-2d": f"{_RESNET} optimizer=adam learning_rate=0.0004 epochs=4",
-    "density-2d-weighted": f"{_RESNET} optimizer=adam learning_rate=0.0004 epochs=4",
+    "density-2d": f"{_RESNET} size_px=48 optimizer=adam learning_rate=0.0003 epochs=6",
+    "density-2d-weighted": f"{_RESNET} size_px=48 optimizer=adam learning_rate=0.0003 epochs=6",
     "density-3d-slices": f"{_RESNET} width=0.125 epochs=25",
     "density-3d": f"{_RESNET} width=0.125 epochs=15",
 }

@@ -190,7 +190,7 @@ def _depth(mask: Array, analysis: Analysis) -> Array:
 def _squared(maps: Array, analysis: Analysis, most_px: int) -> Tensor:
     """Axial maps in the middle of a field that is square in millimetres."""
     pixel_mm = analysis.masks.grid.spacing_mm[1:]
-    rows, columns = (np.rint((maps.shape[1:] * pixel_mm).max() / pixel_mm) - maps.shape[1:]).astype(int).tolist()
+    rows, columns = (np.rint(np.max(pixel_mm * maps.shape[1:]) / pixel_mm) - maps.shape[1:]).astype(int).tolist()
     padded = functional.pad(as_tensor(maps), (columns // 2, columns - columns // 2, rows // 2, rows - rows // 2))
     return _resized(padded, np.minimum(padded.shape, most_px).tolist())
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -38,11 +39,11 @@ _Value = TypeVar("_Value", bound=Any)
 
 def parse_grade(cell: str, subject: str) -> int | None:
     """None where it is unknown. A range such as "mild to moderate" is no grade."""
-    text = cell.strip().lower()
+    text = unicodedata.normalize("NFKC", cell).strip().lower()
     if text in _UNKNOWN:
         return None
     meanings = {word: grade for grade in range(4) for word in f"{_CODES[grade]} {_WORDS[subject][grade]}".split()}
-    text = re.sub(r"(?<=\d)[.,]0+$", "", text)
+    text = re.sub(r"(?<=\d)([.,]0+)?(e\+?0+)?$", "", text)
     words = re.findall(r"[^\W\d]+|\d+|[^\w\s.,:()-]", text)
     found = {meanings.get(word) for word in words if not _FILLERS.fullmatch(word)}
     if len(found) != 1 or None in found or re.match(r"\d?[-.,]\d", text):

@@ -30,9 +30,9 @@ GRADE_FIGURES = {
 }
 CHIEF = ("weighted_kappa", "accuracy", "pooled_roc_auc", "pooled_accuracy")
 NOTE = (
-    "A case is an exam, or a breast where the table grades each. High is the upper two categories. In brackets: 95% "
-    "intervals, exact for accuracy, sensitivity and specificity, and else by a bootstrap of patients. Where a patient "
-    "has several cases, an exact interval is widened to hold the bootstrap's. One-vs-rest accuracy flatters: guessing "
+    "The intervals of accuracy, sensitivity and specificity are exact, and the others by a bootstrap of patients. "
+    "Where a patient has several cases, an exact interval is widened to hold the bootstrap's. A case is an exam, or a "
+    "breast where the table grades each. High is the upper two categories. One-vs-rest accuracy flatters: guessing "
     "scores 0.625."
 )
 
@@ -70,7 +70,7 @@ def comparison_tables(comparison: Mapping[str, Any]) -> list[Table]:
     title = f"Against {reference}, on {first['cases']} cases of {first['patients']} patients"
     note = "Two-sided, and by patient. Bonferroni's correction counts the pairs."
     return [
-        Table(title, ["", *graders], figures, NOTE),
+        Table(title, ["", *graders], figures, f"In brackets: 95% intervals. {NOTE}"),
         Table("Tests", ["", "Figure", "Test", "p", "p, Bonferroni"], tests, note),
     ]
 
