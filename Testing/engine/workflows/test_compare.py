@@ -57,6 +57,13 @@ def test_a_refused_run_is_listed_and_does_not_stop_the_others(tmp_path):
         compare_recipes(runs, table, tmp_path)
 
 
+def test_a_setting_goes_to_the_recipes_that_have_it():
+    runs = plan_grid(["resnet-detector", "RD6"], ["Input_px=64", "epochs=2"])
+    assert [run.settings for run in runs] == [("epochs=2", "seed=0"), ("Input_px=64", "epochs=2", "seed=0")]
+    with pytest.raises(InputError, match="'pixels=64' is not a setting"):
+        plan_grid(["resnet-detector", "RD6"], ["pixels=64"])
+
+
 @pytest.mark.parametrize(
     ("recipes", "vary", "replicas", "cause"),
     [

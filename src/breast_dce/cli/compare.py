@@ -37,7 +37,7 @@ def compare(
     vary
         Make a grid over a setting, as in start=scratch,resnet18.tv_in1k. May be given several times.
     settings
-        Change every recipe, as in epochs=10. May be given several times.
+        Change every recipe that has the setting, as in epochs=10. May be given several times.
     test
         Compare by 'evaluate' on this table's unseen patients, in place of the held-out figures of training.
     figure

@@ -76,7 +76,7 @@ def published_weights(name: str, architecture: str) -> dict[str, Tensor]:
     if not from_folder and name.partition(".")[0] != architecture:
         raise InputError(
             f"A {architecture} cannot start from '{name}'. Set start to a timm name such as {architecture}.tv_in1k, "
-            f"a folder with {HUB_WEIGHTS}, or {SCRATCH}."
+            f"{SCRATCH}, or the path of a folder that holds a trained model or {HUB_WEIGHTS}."
         )
     try:
         return safetensors.torch.load_file(Path(name) / HUB_WEIGHTS) if from_folder else _from_hub(name)

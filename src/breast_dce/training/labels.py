@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 
 from breast_dce.io.cohort import ExamRow
@@ -17,6 +18,11 @@ STRATUM = "Stratum"
 AnyRow = SliceRow | ExamRow
 Faults = list[tuple[int, str]]
 """Each with the number of its row."""
+
+
+def patient_key(patient: str) -> str:
+    """Alike for ids that differ only in letter case, an accent's encoding, or the zeros that a spreadsheet drops."""
+    return (patient.lstrip("0") or "0") if patient.isdecimal() else unicodedata.normalize("NFC", patient).casefold()
 
 
 def malignant(row: AnyRow) -> bool | None:
@@ -55,7 +61,7 @@ def split_faults(rows: Sequence[AnyRow]) -> Faults:
     for row in rows if any(map(given_part, rows)) else ():
         if (part := given_part(row)) not in PARTS:
             faults.append((row.number, f"it has the split '{row.columns['split']}'; write one of: {', '.join(PARTS)}"))
-        elif (first := parts.setdefault(row.patient.casefold(), part)) != part:
+        elif (first := parts.setdefault(patient_key(row.patient), part)) != part:
             fault = (
                 f"it is in '{part}', but an earlier row of its patient is in '{first}'; keep each patient in one part"
             )

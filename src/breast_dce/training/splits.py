@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from breast_dce.core.errors import InputError
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.io.table import listed
-from breast_dce.training.labels import PARTS, AnyRow, given_part, split_faults, stratum
+from breast_dce.training.labels import PARTS, AnyRow, given_part, patient_key, split_faults, stratum
 
 # 7:1:2, in an order that keeps those shares in any run of patients.
 _CYCLE = ("train", "test", "validation", "train", "train", "train", "test", "train", "train", "train")
@@ -40,10 +40,10 @@ def deal_folds(strata: Mapping[str, tuple[bool, str]], folds: int) -> dict[str, 
 
 
 def _places(strata: Mapping[str, tuple[bool, str]]) -> dict[str, int]:
-    """The order of dealing. Ids that differ only in letter case are one patient, as they are on a model's card."""
+    """The order of dealing. Spellings of one id are one patient, as they are when a model is scored."""
     places: dict[str, int] = {}
     order = sorted(strata, key=lambda patient: (strata[patient], hashlib.sha256(patient.encode()).digest()))
-    return {patient: places.setdefault(patient.casefold(), len(places)) for patient in order}
+    return {patient: places.setdefault(patient_key(patient), len(places)) for patient in order}
 
 
 def given_parts(rows: Sequence[AnyRow]) -> dict[str, str]:

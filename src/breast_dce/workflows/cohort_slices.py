@@ -10,7 +10,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.io.cohort import ExamRow, read_cohort
 from breast_dce.io.slice_table import CHANNEL, SliceRow, read_slice_table
 from breast_dce.io.table import listed, table_lines
-from breast_dce.training.labels import Faults, label_faults, split_faults
+from breast_dce.training.labels import Faults, label_faults, patient_key, split_faults
 from breast_dce.workflows.cache import cached
 from breast_dce.workflows.exam_slices import read_slices, write_crops, write_slices
 from breast_dce.workflows.jobs import Job, Row, TrainingJob
@@ -69,7 +69,22 @@ def _exam_columns(required: Sequence[str]) -> list[str]:
 
 def _checked(job: Job, rows: list[Row], faults: Faults) -> list[Row]:
     _refuse(job, faults + (split_faults(rows) if isinstance(job, TrainingJob) else []))
+    if isinstance(job, TrainingJob):
+        _warn_of_shared_images(job, rows)
     return job.usable(rows)
+
+
+def _warn_of_shared_images(job: Job, rows: list[Row]) -> None:
+    """Splits go by the patient's id, so images under two ids may both train and test a model."""
+    firsts: dict[object, Row] = {}
+    for row in rows:
+        source = (row.exam.resolve(), row.selection) if isinstance(row, ExamRow) else tuple(row.images.values())
+        if patient_key((first := firsts.setdefault(source, row)).patient) != patient_key(row.patient):
+            job.warn(
+                f"Rows {first.number} and {row.number} give the same images to two patients, so the held-out figures "
+                "may be too good. Correct the path or the patient of each such row."
+            )
+            return
 
 
 def _made_rows(

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import mannwhitneyu
 
+from breast_dce import __version__
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.io.cohort import read_cohort
@@ -22,14 +23,14 @@ from breast_dce.io.slice_table import read_slice_table
 from breast_dce.io.staging import is_empty, staged
 from breast_dce.io.table import csv_writer, listed
 from breast_dce.metrics.groups import grouped
-from breast_dce.networks.model_folder import CARD, DETECTOR, STUDY_RESNET, STUDY_YOLO, read_common_card
+from breast_dce.networks.model_folder import CARD, DETECTOR, STUDY_RESNET, STUDY_YOLO, patient_digest, read_common_card
 from breast_dce.reports.evaluation import Table, render_overview
 from breast_dce.training.processes import process_index
 from breast_dce.training.recipe import recipe_values
 from breast_dce.workflows.cohort_slices import is_exam_table
 from breast_dce.workflows.evaluate import METRICS, REPORT, evaluate_model
 from breast_dce.workflows.grid import Run
-from breast_dce.workflows.jobs import file_stamps
+from breast_dce.workflows.jobs import file_stamps, known_patients, start_stamps
 from breast_dce.workflows.train import load_recipe, train_model
 
 RUNS, TESTS, MODELS = "runs.csv", "tests.csv", "models"
@@ -64,10 +65,8 @@ def compare_recipes(
     if output.exists() and not (output.is_dir() and (is_empty(output) or (output / MODELS).is_dir())):
         raise InputError(f"{output} exists, and holds no comparison. Give a new or empty folder.")
     tasks = {recipe_values(name)[0] for name in {run.recipe for run in runs}}
-    if len(tasks) > 1 and tasks <= {DETECTOR, STUDY_RESNET, STUDY_YOLO}:
-        # Their cards count in different ways, but they hold out the same patients.
-        test = test or table
-    cohort, test_cohort = _table_digest(table), test and _table_digest(test)
+    cohort, patients = _read(table)
+    test_cohort, patients = _read(test) if test else (cohort, patients)
     folders = {run: output / MODELS / _folder_name(run, cohort) for run in runs}
     failures: dict[Run, str] = {}
     for index, (run, folder) in enumerate(folders.items()):
@@ -79,20 +78,28 @@ def compare_recipes(
             failures[run] = str(error)
     if process_index():
         return None
+    cards = [read_common_card(folder) for run, folder in folders.items() if run not in failures]
+    seen = {frozenset(known_patients(patients, card.seen_patients)) for card in cards}
+    if tasks <= {DETECTOR, STUDY_RESNET, STUDY_YOLO} and (len(tasks) > 1 or len(seen) > 1):
+        # Their cards count in different ways, or on different patients, as when a starting model has seen some.
+        test = test or table
+    # All are scored on the same patients. A model that has seen everyone is refused by itself.
+    left_out = sorted({patient_digest(patient) for some in seen if some != patients for patient in some})
+    scoring = _digest([__version__, test_cohort, left_out])
     results: dict[Run, Figures] = {}
     for index, (run, folder) in enumerate(folders.items()):
         if run not in failures:
             try:
-                scores = output / "scores" / f"{folder.name}-{test_cohort}"
+                scores = output / "scores" / f"{folder.name}-{scoring}"
                 report = partial(_report, on_progress, run, index, len(runs))
-                results[run] = _tested(folder, test, scores, device, report) if test else _held_out(folder)
+                results[run] = _tested(folder, test, left_out, scores, device, report) if test else _held_out(folder)
             except InputError as error:
                 failures[run] = str(error)
     if not results:
         raise InputError(listed("No run could be made:", list(dict.fromkeys(failures.values()))))
     figure = _chosen(figure, list(results.values()), by_order=test is not None)
     tests = _tests(results, figure)
-    source = f"the unseen patients of {test.name}" if test else "the patients that training held out"
+    source = f"the patients of {test.name} that no run has seen" if test else "the patients that training held out"
     tables = [_summary(results, figure, source), *([tests] if tests.rows else [])]
     if failures:
         rows = [(run.setup, run.seed, " ".join(reason.split())) for run, reason in failures.items()]
@@ -101,9 +108,11 @@ def compare_recipes(
     return Comparison(tables, len(failures))
 
 
-def _table_digest(table: Path) -> str:
+def _read(table: Path) -> tuple[str, set[str]]:
+    """A digest of a table and its images, and its patients."""
     rows = read_cohort(table) if is_exam_table(table) else read_slice_table(table)
-    return _digest([(row.columns, getattr(row, "boxes_px", ()), file_stamps(row)) for row in rows])
+    content = [(row.columns, getattr(row, "boxes_px", ()), file_stamps(row)) for row in rows]
+    return _digest(content), {row.patient for row in rows}
 
 
 def _digest(content: object) -> str:
@@ -111,9 +120,10 @@ def _digest(content: object) -> str:
 
 
 def _folder_name(run: Run, cohort: str) -> str:
-    """It changes with the settings and the cohort, so that an earlier model never stands in for another."""
+    """It changes with the settings, start and cohort, so that an earlier model never stands in for another."""
     settings = vars(load_recipe(run.recipe, run.settings)[1])
-    return f"{re.sub(r'[^A-Za-z0-9=-]+', '_', run.setup)[:60]}-seed{run.seed}-{_digest([settings, cohort])}"
+    digest = _digest([settings, start_stamps(settings), cohort])
+    return f"{re.sub(r'[^A-Za-z0-9=-]+', '_', run.setup)[:60]}-seed{run.seed}-{digest}"
 
 
 def _report(on_progress: OnProgress, run: Run, index: int, runs: int, step: Progress) -> None:
@@ -126,9 +136,11 @@ def _held_out(model: Path) -> Figures:
     return {key: value for key, value in read_common_card(model).held_out.items() if isinstance(value, float | None)}
 
 
-def _tested(model: Path, test: Path, scores: Path, device: str, on_progress: OnProgress) -> Figures:
+def _tested(
+    model: Path, test: Path, left_out: list[str], scores: Path, device: str, on_progress: OnProgress
+) -> Figures:
     if not (scores / METRICS).exists():
-        evaluate_model(model, test, scores, seen="skip", device=device, on_progress=on_progress)
+        evaluate_model(model, test, scores, seen="skip", also_seen=left_out, device=device, on_progress=on_progress)
     metrics = json.loads((scores / METRICS).read_bytes())
     return {key: metrics[key] for key in (*metrics["chief_figures"], *metrics["intervals"])}
 

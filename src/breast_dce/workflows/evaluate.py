@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,15 +27,19 @@ def evaluate_model(
     output: Path,
     *,
     seen: Seen = "refuse",
+    also_seen: Iterable[str] = (),
     device: str = "auto",
     on_progress: OnProgress = lambda _: None,
 ) -> dict[str, Any]:
-    """Returns what ``metrics.json`` holds. ``seen`` says what to do with patients whom the model was fitted on."""
+    """Returns what ``metrics.json`` holds. ``seen`` says what to do with patients whom the model was fitted on.
+
+    ``also_seen`` has the digests of further patients to treat so.
+    """
     chosen_device = choose_device(device)
     _check_output(output, table)
     folder = model_folder(model)
     card = read_common_card(folder)
-    job = ScoringJob(table, chosen_device, on_progress, seen, frozenset(card.seen_patients))
+    job = ScoringJob(table, chosen_device, on_progress, seen, frozenset([*card.seen_patients, *also_seen]))
     with staged(output) as stage:
         evaluation = task_named(card.task).evaluate(folder, job)
         warnings = list(dict.fromkeys(job.warnings + evaluation.warnings))

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from breast_dce.core.errors import InputError
-from breast_dce.training.recipe import is_recipe_file, matching_recipes
+from breast_dce.training.recipe import is_recipe_file, matching_recipes, recipe_values
 from breast_dce.workflows.train import load_recipe
 
 MAX_RUNS = 10_000
@@ -35,13 +35,17 @@ def plan_grid(
     for wish in vary:
         key, _, values = wish.partition("=")
         axes.append(dict.fromkeys(f"{key.strip()}={value.strip()}" for value in values.split(",")))
+    groups = [(group, [group] if is_recipe_file(group) else matching_recipes(group)) for group in recipes]
+    keys = {name: set(recipe_values(name)[1]) for _, names in groups for name in names}
     firsts: dict[str, Run] = {}
-    for group in recipes:
-        for name, varied in product([group] if is_recipe_file(group) else matching_recipes(group), product(*axes)):
+    for group, names in groups:
+        for name, varied in product(names, product(*axes)):
             setup = " ".join([Path(name).name, *varied])
             if setup in firsts:
                 raise InputError(f"'{firsts[setup].group}' and '{group}' both name {setup}. Name each recipe once.")
-            own = (*settings, *varied)
+            # A setting that no recipe has is passed on, to be refused.
+            foreign = set().union(*keys.values()) - keys[name]
+            own = (*(one for one in settings if one.partition("=")[0].strip().lower() not in foreign), *varied)
             firsts[setup] = Run(" ".join([Path(group).name, *varied]), setup, load_recipe(name, own)[1].seed, name, own)
             if not 1 <= replicas * len(firsts) <= MAX_RUNS:
                 raise InputError(f"A comparison has from 1 to {MAX_RUNS:,} runs. Change --replicas, or the grid.")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -17,10 +18,11 @@ from breast_dce.core.events import OnProgress, Progress
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.networks.model_folder import patient_digest
-from breast_dce.training.labels import STRATUM
+from breast_dce.training.labels import STRATUM, patient_key
 
 Row = TypeVar("Row", SliceRow, ExamRow)
 Seen = Literal["refuse", "skip", "score"]
+_MAX_ID_DIGITS = 20
 
 
 @dataclass
@@ -60,7 +62,7 @@ class TrainingJob(Job):
 
     def checkpoints(self, rows: Sequence[Row]) -> Path:
         """A folder that changes with whatever makes this another run, such as a patient who moved to the test."""
-        digest = hashlib.sha256(json.dumps([__version__, self.settings]).encode())
+        digest = hashlib.sha256(json.dumps([__version__, self.settings, start_stamps(self.settings)]).encode())
         for row in rows:
             digest.update(json.dumps([row.columns, getattr(row, "boxes_px", ()), file_stamps(row)]).encode())
         return self.kept / digest.hexdigest()[:16]
@@ -80,7 +82,7 @@ class ScoringJob(Job):
     def unseen(self, rows: list[Row]) -> list[Row]:
         """The rows to score."""
         patients = {row.patient for row in rows}
-        known = {patient for patient in patients if patient_digest(patient) in self.seen_digests}
+        known = known_patients(patients, self.seen_digests)
         if not known:
             return rows
         fact = f"The model was trained or tuned on {len(known)} of the table's {len(patients)} patients"
@@ -99,9 +101,29 @@ class ScoringJob(Job):
         )
 
 
+def known_patients(patients: Iterable[str], digests: Collection[str]) -> set[str]:
+    """Those whom a card's ``seen_patients`` lists, in any spelling that has the same ``patient_key``."""
+    listed = frozenset(digests)
+    return {patient for patient in patients if not listed.isdisjoint(map(patient_digest, _spellings(patient)))}
+
+
+def _spellings(patient: str) -> set[str]:
+    key = patient_key(patient)
+    padded = (key.zfill(digits) for digits in range(_MAX_ID_DIGITS + 1) if key.isdecimal())
+    return {patient, key, unicodedata.normalize("NFD", key), *padded}
+
+
+def start_stamps(settings: dict[str, Any]) -> list[tuple[int, int]]:
+    """Those of the starting weights, if they lie in a folder: it may hold another model by the next run."""
+    return _stamps(sorted(Path(settings.get("start", "")).glob("*.safetensors")))
+
+
 def file_stamps(row: SliceRow | ExamRow) -> list[tuple[int, int]]:
     """The size and time of change of each file that a row stands for. A file browser's hidden ones do not count."""
     given = row.images.values() if isinstance(row, SliceRow) else filter(None, (row.exam, row.lesions))
-    files = (file for path in given for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+    return _stamps(file for path in given for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+
+
+def _stamps(files: Iterable[Path]) -> list[tuple[int, int]]:
     statuses = (file.stat() for file in files if file.is_file() and not file.name.startswith("."))
     return [(status.st_size, status.st_mtime_ns) for status in statuses]

@@ -53,6 +53,9 @@ def train_model(
     with staged(output) as stage:
         network, card = task.train(recipe, TrainingJob(table, chosen_device, curves, kept, recipe.settings()))
         wait_for_all()
+        # Weights are saved as float16, which a finite loss does not keep them within.
+        if not all(parameter.half().isfinite().all() for parameter in network.parameters()):
+            raise InputError(f"Training diverged. Set learning_rate below {recipe.learning_rate:g}.")
         save_model(network, card, stage)
         curves.write(stage, output.name, card.held_out)
     for leftover in (kept, *stages_of(output)):

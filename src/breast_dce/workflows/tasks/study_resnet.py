@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from torch import nn
 
 from breast_dce.networks.model_folder import Card
@@ -11,6 +13,7 @@ from breast_dce.training.study.scans import REQUIRED_COLUMNS
 from breast_dce.training.study.starts import resnet_start
 from breast_dce.workflows.cohort_slices import slice_rows
 from breast_dce.workflows.jobs import TrainingJob
+from breast_dce.workflows.tasks.held_out import train_and_test
 from breast_dce.workflows.tasks.study_scores import evaluate
 
 __all__ = ["RECIPE", "evaluate", "train"]
@@ -22,4 +25,4 @@ def train(recipe: PatchRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
     # Before the exams are prepared, which can take hours.
     start = resnet_start(recipe)
     rows = slice_rows(job, REQUIRED_COLUMNS, background_share=recipe.background_share)
-    return train_patch_detector(recipe, start, rows, job.device, job.checkpoints(rows), job.on_progress)
+    return train_and_test(partial(train_patch_detector, recipe, start), rows, job, start.stages.seen_patients)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from torch import nn
 
 from breast_dce.core.errors import InputError
@@ -12,6 +14,7 @@ from breast_dce.training.study.scans import REQUIRED_COLUMNS
 from breast_dce.training.study.starts import yolo_start
 from breast_dce.workflows.cohort_slices import slice_rows
 from breast_dce.workflows.jobs import TrainingJob
+from breast_dce.workflows.tasks.held_out import train_and_test
 from breast_dce.workflows.tasks.study_scores import evaluate
 
 __all__ = ["RECIPE", "evaluate", "train"]
@@ -27,4 +30,4 @@ def train(recipe: YoloRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
     # Late, as ultralytics' trainer takes seconds to import.
     from breast_dce.training.study.yolo import train_box_detector
 
-    return train_box_detector(recipe, start, rows, job.device, job.checkpoints(rows), job.on_progress)
+    return train_and_test(partial(train_box_detector, recipe, start), rows, job, start.seen_patients)

@@ -1,0 +1,90 @@
+"""No figure is shown as held out that comes from patients whom a model, or its start, has seen."""
+
+import csv
+import json
+import shutil
+
+import pytest
+import torch
+
+from breast_dce.core.errors import InputError
+from breast_dce.io.slice_table import SliceRow
+from breast_dce.networks.model_folder import CARD, STARTERS, WEIGHTS, patient_digest
+from breast_dce.training.splits import split_patients
+from breast_dce.workflows.cohort_slices import slice_rows
+from breast_dce.workflows.compare import RUNS, compare_recipes
+from breast_dce.workflows.evaluate import METRICS
+from breast_dce.workflows.grid import plan_grid
+from breast_dce.workflows.jobs import TrainingJob, known_patients
+from breast_dce.workflows.train import train_model
+from slice_tables import make_rows, write_table
+
+QUICK = ["epochs=1", "mosaics_per_batch=1"]
+PARTS = ("train", "validation", "test", "test")
+
+
+@pytest.fixture
+def table(tmp_path):
+    rows = [row | {"split": part} for row, part in zip(make_rows(tmp_path, 4, 1), PARTS, strict=True)]
+    return write_table(tmp_path / "t.csv", rows)
+
+
+def start_that_saw(folder, *patients):
+    shutil.copytree(STARTERS["starter-resnet"], folder)
+    card = json.loads((folder / CARD).read_bytes()) | {"seen_patients": list(map(patient_digest, patients))}
+    (folder / CARD).write_text(json.dumps(card))
+    return folder
+
+
+@pytest.mark.parametrize(("seen", "left"), [(["p0"], 2), (["P2"], 1), (["p2", "p3"], 0)])
+def test_held_out_figures_leave_out_whom_the_start_has_seen(table, tmp_path, seen, left):
+    settings = [*QUICK, f"start={start_that_saw(tmp_path / 'start', *seen)}"]
+    figures = train_model("resnet-detector", table, tmp_path / "model", settings=settings, device="cpu").held_out
+    assert figures["patients"] == left and (figures["average_precision"] is None) == (left == 0)
+
+
+def test_runs_are_compared_on_the_same_patients_and_made_again_from_a_new_start(table, tmp_path):
+    start, out = start_that_saw(tmp_path / "start", "p2"), tmp_path / "out"
+
+    def models():
+        compare_recipes(plan_grid(["resnet-detector"], QUICK, [f"start=scratch,{start}"]), table, out, device="cpu")
+        return [run["model"] for run in csv.DictReader((out / RUNS).read_text(encoding="utf-8").splitlines())]
+
+    before = models()
+    assert [json.loads(path.read_bytes())["patients"] for path in out.glob(f"scores/*/{METRICS}")] == [1, 1]
+    (start / WEIGHTS).touch()
+    assert [model in before for model in models()] == [True, False]
+
+
+def test_a_stopped_run_does_not_resume_once_its_start_has_changed(tmp_path):
+    start = start_that_saw(tmp_path / "start")
+    job = TrainingJob(tmp_path, None, print, tmp_path, {"start": str(start)})
+    before = job.checkpoints([])
+    (start / WEIGHTS).touch()
+    assert job.checkpoints([]) != before
+
+
+@pytest.mark.parametrize(("first", "second"), [("007", "7"), ("00", "0"), ("Zoe\u0308", "ZO\u00cb")])
+def test_spellings_of_an_id_are_one_patient(first, second):
+    for trained, scored in ((first, second), (second, first)):
+        assert known_patients([scored, "70", "Zoe"], [patient_digest(trained)]) == {scored}
+    rows = [
+        SliceRow(2, one, "1", {}, 1, ((0, 0, 5, 5),), {"split": part})
+        for one, part in ((first, "train"), (second, "test"))
+    ]
+    with pytest.raises(InputError, match="keep each patient in one part"):
+        split_patients(rows)
+
+
+def test_the_same_images_under_two_ids_are_named(tmp_path):
+    (row,) = make_rows(tmp_path, 1, 1)
+    table = write_table(tmp_path / "t.csv", [row, row | {"patient": "other"}])
+    slice_rows(job := TrainingJob(table, torch.device("cpu"), lambda _: None, tmp_path, {}))
+    assert job.warnings[0].startswith("Rows 2 and 3 give the same images to two patients")
+
+
+def test_weights_too_large_to_save_make_no_model(table, tmp_path):
+    settings = [*QUICK, "start=scratch", "learning_rate=1e6"]
+    with pytest.raises(InputError, match="diverged"):
+        train_model("resnet-detector", table, tmp_path / "model", settings=settings, device="cpu")
+    assert not (tmp_path / "model").exists()
