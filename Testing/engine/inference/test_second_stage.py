@@ -12,6 +12,7 @@ from breast_dce.inference import candidates
 from breast_dce.inference.blobs import find_blob
 from breast_dce.inference.second_stage import VESSEL_ROUNDNESS
 from breast_dce.measure.scores import peak_heat
+from exams import standard_phantom
 
 GRID = Grid.axial((48, 64, 136), (1.5, 1.0, 1.0), (-67.5, -31.5, -35.25))
 LPS = GRID.to_lps(np.moveaxis(np.indices(GRID.shape), 0, -1))
@@ -120,3 +121,11 @@ def test_marks_beyond_the_limit_are_left_out_with_a_warning(monkeypatch):
     lesions, (warning,), _ = marks(ball(RIGHT, 8) | ball(LEFT, 8), 0.4 * ball(RIGHT, 12) + 0.2 * ball(LEFT, 12))
     assert lesions[ball(RIGHT, 4)].all() and lesions.max() == 1
     assert "over 1 suspicious spots" in warning
+
+
+def test_a_vessel_that_coarse_voxels_break_into_beads_is_no_row_of_marks():
+    _, exam, masks = standard_phantom(plane="sagittal", side="left", lesions=(), motion_mm=0.0)
+    coarse = exam.grid.respaced(2.0)
+    faint = Volume(0.3 * resample(Volume(masks.breast > 0, exam.grid), coarse), coarse)
+    anatomy = Anatomy(masks.body, masks.breast, masks.nipples_lps_mm, True, ())
+    assert not candidates.find_lesions(exam, anatomy, faint, THRESHOLD)[0].any()

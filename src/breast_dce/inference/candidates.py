@@ -23,6 +23,8 @@ FAINT_SHARE = 0.1
 """A small mass needs only this share of the threshold, which was set on large cancers."""
 MAX_BRIGHT_SPOTS = 60
 BLOB_MARGIN_MM = 3.0
+MIN_MASS_VOXELS = 27
+"""Roundness takes three voxels each way. Coarser voxels break a vessel into beads that look round."""
 
 
 def find_lesions(exam: DceExam, anatomy: Anatomy, heat: Volume, threshold: float) -> tuple[Array, tuple[str, ...]]:
@@ -90,7 +92,8 @@ class _Search:
             beyond_mm = distances_mm(self._grid.cropped(box), blob.center_lps_mm) - blob.radius_mm
             near = beyond_mm <= BLOB_MARGIN_MM
             outline = self._outline(box, beyond_mm <= BLOB_MARGIN_MM / 3, near, blob.background)
-            if not self._lesions[box][near].any() and self._stage.is_in_gland(outline):
+            resolved = np.count_nonzero(outline.mask.array) >= MIN_MASS_VOXELS
+            if resolved and not self._lesions[box][near].any() and self._stage.is_in_gland(outline):
                 self._mark(outline)
 
     def ranked(self) -> Array:

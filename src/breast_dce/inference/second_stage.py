@@ -125,7 +125,7 @@ class SecondStage:
             return None
         # Each breast's own tissue level evens out the coils.
         levels = [tissue_level(self._coarse_pre[part]) for part in (other, self._sides == own)]
-        rise = self._coarse_rise / np.where(other, *np.float32(levels))
+        rise = self._coarse_rise / np.where(other, *levels)
         # The opening takes out what is as thin as vessels and skin.
         broad = dilate(-dilate(-rise))
         brightest = other & (broad >= np.partition(broad[other], -count)[-count])
