@@ -10,6 +10,7 @@ import torch
 from breast_dce.core.errors import InputError
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.networks.model_folder import CARD, STARTERS, WEIGHTS, patient_digest
+from breast_dce.reports.evaluation import figure_text
 from breast_dce.training.splits import split_patients
 from breast_dce.workflows.cohort_slices import slice_rows
 from breast_dce.workflows.compare import RUNS, compare_recipes
@@ -39,8 +40,14 @@ def start_that_saw(folder, *patients):
 @pytest.mark.parametrize(("seen", "left"), [(["p0"], 2), (["P2"], 1), (["p2", "p3"], 0)])
 def test_held_out_figures_leave_out_whom_the_start_has_seen(table, tmp_path, seen, left):
     settings = [*QUICK, f"start={start_that_saw(tmp_path / 'start', *seen)}"]
-    figures = train_model("resnet-detector", table, tmp_path / "model", settings=settings, device="cpu").held_out
-    assert figures["patients"] == left and (figures["average_precision"] is None) == (left == 0)
+    card = train_model("resnet-detector", table, tmp_path / "model", settings=settings, device="cpu")
+    assert card.held_out["patients"] == left and (card.held_out["average_precision"] is None) == (left == 0)
+    assert card.licence == "starting weights: CC BY-NC 4.0"
+
+
+def test_an_interval_without_width_is_not_shown_as_certainty():
+    figures = {"a": 1, "b": 0.5, "intervals": {"a": [1, 1], "b": [0.25, 1]}}
+    assert [figure_text(figures, name) for name in "ab"] == ["1.000", "0.500 (0.25–1.00)"]
 
 
 def test_runs_are_compared_on_the_same_patients_and_made_again_from_a_new_start(table, tmp_path):

@@ -107,11 +107,11 @@ def _worded(key: str) -> str:
 
 
 def figure_text(figures: dict[str, Any], name: str) -> str:
-    """A figure with its interval."""
+    """A figure with its interval. One without width says only that all patients fared alike, and is left out."""
     if figures.get(name) is None:
         return "unknown"
-    interval = figures["intervals"][name]
-    return f"{figures[name]:.3f}" + (f" ({interval[0]:.2f}–{interval[1]:.2f})" if interval else "")
+    low, high = figures["intervals"][name] or (0, 0)
+    return f"{figures[name]:.3f}" + (f" ({low:.2f}–{high:.2f})" if low < high else "")
 
 
 def render_evaluation(evaluation: Evaluation) -> str:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress
 from breast_dce.io.staging import is_empty, staged, stages_of
 from breast_dce.networks.device import choose_device
-from breast_dce.networks.model_folder import Card, save_model
+from breast_dce.networks.model_folder import CARD, STARTERS, Card, read_common_card, save_model
 from breast_dce.training.processes import join_processes, process_index, wait_for_all
 from breast_dce.training.recipe import Recipe, recipe_values
 from breast_dce.workflows.curves import Curves
@@ -23,6 +24,18 @@ def load_recipe(name: str, settings: Sequence[str] = (), trained_on: str = "") -
     task_name, values = recipe_values(name, settings)
     task = task_named(task_name)
     return task, task.RECIPE(**values | {"trained_on": values["trained_on"] or trained_on})
+
+
+def _with_terms_of_start(recipe: Recipe) -> Recipe:
+    """A model's credit and licence hold for what is trained from it, too."""
+    if not (recipe.start in STARTERS or (Path(recipe.start) / CARD).is_file()):
+        return recipe
+    start = read_common_card(recipe.start)
+
+    def joined(own: str, theirs: str | None) -> str:
+        return "; ".join(filter(None, (own, theirs and f"starting weights: {theirs}")))
+
+    return replace(recipe, credit=joined(recipe.credit, start.credit), licence=joined(recipe.licence, start.licence))
 
 
 def train_model(
@@ -39,6 +52,7 @@ def train_model(
     A run that was stopped goes on from its last epoch, if the recipe, the table and the images are still the same.
     """
     task, recipe = load_recipe(recipe_name, settings, table.name)
+    recipe = _with_terms_of_start(recipe)
     chosen_device = join_processes(choose_device(device))
     output = output.resolve()
     if output.exists() and not (output.is_dir() and is_empty(output)):
