@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -6,8 +7,11 @@ import time
 
 import pytest
 
+import breast_dce
 from breast_dce.cli.main import main
+from real_data import unpacked
 
+_PRINT_PRECISION = "from breast_dce.networks.device import *; print(network_dtype(torch.device('cpu')))"
 WATCHED_DEMO = """
 import sys
 from breast_dce.cli.main import main
@@ -69,3 +73,19 @@ def test_ctrl_c_pressed_twice_leaves_nothing_and_no_traceback(stage, tmp_path):
 
 def _as_in_a_terminal():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_a_processor_without_bfloat16_gets_float32_and_finds_the_same_lesions(tmp_path):
+    exam = unpacked("ispy1-1002")
+    script = f"import sys, torch, breast_dce; {_PRINT_PRECISION}; breast_dce.analyze(*sys.argv[1:])"
+    capped = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    run = subprocess.run([sys.executable, "-c", script, exam, tmp_path / "a"], env=capped, capture_output=True)
+    assert run.stdout.split() == [b"torch.float32"], run.stderr
+    usual = breast_dce.analyze(exam, tmp_path / "b").lesions
+    lesions = json.loads((tmp_path / "a" / "result.json").read_text())["lesions"]
+    assert len(lesions) == len(usual) > 0
+    for lesion, other in zip(lesions, usual, strict=True):
+        assert lesion["center_lps_mm"] == pytest.approx(other.center_lps_mm, abs=1)
+        assert (lesion["score"], lesion["volume_ml"]) == pytest.approx(
+            (other.score, other.volume_ml), abs=0.03, rel=0.03
+        )

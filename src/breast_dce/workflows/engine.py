@@ -66,33 +66,28 @@ def run_engine(
     warnings = anatomy.warnings + fallback + check_alignment(exam, anatomy.breast, motions)
 
     stages.begin("masks", "Finding fibroglandular tissue", 0.6)
-    contrast = check_contrast(exam, anatomy.body)
-    tissue = find_tissue(exam, anatomy)
-    warnings += tissue.warnings
-    masks = Masks(exam.grid, anatomy.body, tissue.breast, tissue.fgt, None, anatomy.nipples_lps_mm)
+    with background(1) as pool:
+        # Much of it keeps only one core busy, and so does much of the search for lesions.
+        segmenting = pool.submit(find_tissue, exam, anatomy)
+        contrast, detection, lesions = check_contrast(exam, anatomy.body), None, None
+        if contrast.arrived and loaded is not None:
+            stages.begin("heatmaps", "Running the detectors", 0.65)
+            detection = detect(exam, anatomy.breast, loaded, otsu)
+            writer.heatmaps(detection.heatmaps)
+            stages.begin("lesions", "Outlining lesions", 0.8)
+            lesions, left_out = find_lesions(exam, anatomy, detection.heatmaps["fused"], detection.threshold)
+            warnings += detection.warnings + left_out
+        tissue = segmenting.result()
+    masks = Masks(exam.grid, anatomy.body, tissue.breast, tissue.fgt, lesions, anatomy.nipples_lps_mm)
     raw_posts = Arrays(phase.voxels for phase in scanned.posts)
-    analysis = Analysis(exam, raw_posts, motions, contrast, masks, otsu, warnings=warnings)
-    if not contrast.arrived or loaded is None:
+    analysis = Analysis(exam, raw_posts, motions, contrast, masks, otsu, warnings=warnings + tissue.warnings)
+    if detection is None or lesions is None:
         return analysis
-
-    stages.begin("heatmaps", "Running the detectors", 0.65)
-    detection = detect(exam, anatomy.breast, loaded, otsu)
-    writer.heatmaps(detection.heatmaps)
-    stages.begin("lesions", "Outlining lesions", 0.8)
-    lesions, left_out = find_lesions(exam, anatomy, detection.heatmaps["fused"], detection.threshold)
     # Lesions are sought in a more generous mask than is measured in. One that lies beyond still has its side.
     marked = voxel_indices(lesions)
     masks.fgt[marked], masks.breast[marked] = 0, anatomy.breast[marked]
-    masks = replace(masks, lesions=lesions)
-    return replace(
-        analysis,
-        masks=masks,
-        heatmaps=detection.heatmaps,
-        boxes=detection.boxes,
-        scores=lesion_scores(masks, detection.heatmaps["fused"]),
-        models=detection.models,
-        warnings=warnings + detection.warnings + left_out,
-    )
+    scores = lesion_scores(masks, detection.heatmaps["fused"])
+    return replace(analysis, heatmaps=detection.heatmaps, boxes=detection.boxes, scores=scores, models=detection.models)
 
 
 def _registered(

@@ -10,6 +10,7 @@ from pathlib import Path
 from breast_dce.core.events import OnProgress
 from breast_dce.core.findings import Findings
 from breast_dce.core.result import Analysis
+from breast_dce.core.threads import background
 from breast_dce.io.nifti import read_volume
 from breast_dce.io.result_folder.borrowed import is_borrowed
 from breast_dce.io.result_folder.edits import edited_files
@@ -51,9 +52,11 @@ def write_findings(
 ) -> Findings:
     """A reading in a campaign is kept small, and gets no ``maps``."""
     stages.begin("measure", "Measuring", 0.85)
-    for name, volume in kinetic_maps(analysis).items() if maps else ():
-        writer.volume(name, volume.array)
-    findings = measure_findings(analysis)
+    with background(1) as pool:
+        measuring = pool.submit(measure_findings, analysis)
+        for name, volume in kinetic_maps(analysis).items() if maps else ():
+            writer.volume(name, volume.array)
+        findings = measuring.result()
     stages.begin("report", "Writing the report", 0.92)
     report = render_report(analysis, findings)
     writer.wait()
