@@ -83,6 +83,15 @@ def test_the_fatty_exam_matches_its_outlines_through_failed_saturation_and_reads
         assert min(grade.percent for grade in measure_findings(other).density.values()) > 2 * fatty
 
 
+def test_a_t1_alone_reads_like_its_whole_exam():
+    def percents(path):
+        exam = standard(load_exam([path]))
+        return [grade.percent for grade in measure_findings(analysed(exam, find_anatomy(exam))).density.values()]
+
+    assert max(percents(next(unpacked("duke-153").glob("*/*t1 tse*")))) < 5
+    assert percents(unpacked("uta-24") / "pre.nii") == pytest.approx([34.5, 24.5], abs=3)
+
+
 def test_bpe_rises_when_the_enhancement_is_scaled_up():
     _, exam, anatomy = sagittal()
     pre, post = (phase.array for phase in exam.phases)

@@ -46,6 +46,15 @@ def test_fgt_is_within_3_points_and_its_enhancing_share_within_5(seed, share, en
     assert tissue.fgt[(phantom.tissues == Tissue.VESSEL) & ~ndimage.binary_dilation(phantom.masks.fgt)].mean() < 0.3
 
 
+@pytest.mark.parametrize(("seed", "share", "enhancing"), [(1, 0.02, 0.3), (3, 0.6, 0.1)])
+def test_unsaturated_fat_far_from_the_coil_is_no_gland(seed, share, enhancing):
+    phantom, anatomy, _ = found(seed=seed, fgt_share=share, enhancing_share=enhancing, fat_saturated=False)
+    _, y, x = np.ogrid[tuple(slice(0, 1, size * 1j) for size in phantom.exam.grid.shape)]
+    shading = np.exp(-4 * y**2 * x - y).astype(np.float32)
+    exam = replace(phantom.exam, phases=tuple(replace(p, array=p.array * shading) for p in phantom.exam.phases))
+    assert_figures_are_true(phantom, find_tissue(exam, anatomy))
+
+
 def test_fat_that_escaped_saturation_is_no_gland():
     phantom, _, tissue = found(failed_saturation=0.7)
     assert_figures_are_true(phantom, tissue)

@@ -13,6 +13,7 @@ import numpy as np
 from breast_dce.core.grid import Array, Grid
 from breast_dce.imaging.morphology import dilate
 from breast_dce.imaging.resample import as_tensor, resample_tensor, smooth, smoothed
+from breast_dce.imaging.shading import find_shading
 
 FIELD_MM = 3.0
 FAT_REACH_MM, GLAND_REACH_MM = 5.0, 20.0
@@ -47,6 +48,9 @@ def find_levels(image: Array, region: Array, fat_saturated: bool, escaped: Array
     sign = 1 if fat_saturated else -1
     floor = signal_floor(image, region)
     shade = sign * np.log(np.maximum(image, 0) + floor)
+    # Far from the coil, unsaturated fat is as dark as gland is near it.
+    shading = np.float32(0) if fat_saturated else find_shading(shade, region)
+    shade -= shading
     fat = region & _on_fats_side_of_edges(shade, region)
     room = smoothed(region, FAT_REACH_MM / FIELD_MM)
     for _ in range(STEPS):
@@ -60,7 +64,7 @@ def find_levels(image: Array, region: Array, fat_saturated: bool, escaped: Array
         top = _local_mean(shade, gland & (shade > _local_mean(shade, gland, GLAND_REACH_MM) - 0.1), GLAND_REACH_MM)
     elif gland.any():
         top = level + np.float32(np.percentile((shade - level)[gland], 70))
-    fat_signal, gland_signal = np.exp(sign * level) - floor, np.exp(sign * np.maximum(top, least)) - floor
+    fat_signal, gland_signal = (np.exp(sign * (own + shading)) - floor for own in (level, np.maximum(top, least)))
     if fat_saturated and fat.any():
         # Gland lifts only the upper half of fat's spread, so the lower half is noise.
         noise = -float(np.percentile((image - fat_signal)[fat], 15.87))

@@ -16,6 +16,7 @@ AGREEMENT = 0.4
 OUTSHINING = 1.35
 LEAST_CONTACT_MM2 = 400.0
 FLANK_STEPS = 8
+DEEP_STEPS, LEAST_DEEP_SHARE = 5, 0.25
 
 
 def brightens_toward_skin(image: Array, region: Array, air: Array) -> Array:
@@ -35,10 +36,15 @@ def brightens_toward_skin(image: Array, region: Array, air: Array) -> Array:
 
 def outshines_gland(image: Array, gland: Array, air: Array, beside_skin: Array) -> Array:
     """Where saturation fails altogether the ramp levels off, and fat is brighter than the gland deep in the breast."""
-    deep = gland & ~grow(air, 5)
+    deep = gland & ~grow(air, DEEP_STEPS)
     if not deep.any():
         return deep
     return broad_patches(gland & (image > OUTSHINING * np.median(image[deep])), beside_skin)
+
+
+def is_thin(region: Array, air: Array) -> bool:
+    """Whether most lies by the skin. What little is deep is then far from the coil, and any gland outshines it."""
+    return bool(np.mean(~grow(air, DEEP_STEPS)[region]) < LEAST_DEEP_SHARE)
 
 
 def with_flanks(patches: Array, image: Array, allowed: Array) -> Array:

@@ -22,7 +22,7 @@ from breast_dce.imaging.levels import FIELD_MM, Levels, find_levels
 from breast_dce.imaging.morphology import grow, shrink
 from breast_dce.imaging.plain_t1 import plain_water
 from breast_dce.imaging.resample import resample, smoothed
-from breast_dce.imaging.saturation import brightens_toward_skin, broad_patches, outshines_gland, with_flanks
+from breast_dce.imaging.saturation import brightens_toward_skin, broad_patches, is_thin, outshines_gland, with_flanks
 from breast_dce.measure.regions import voxel_indices
 from breast_dce.measure.timing import early_and_late
 
@@ -120,7 +120,9 @@ def _classify(scan: _Scan, region: Array, anatomy: Anatomy) -> tuple[Levels, Arr
         region = region & ~implants
     # Behind the nipple gland does reach the skin, and ducts that hold protein are bright in any T1 image.
     beside_skin = _away_from_nipples(Volume(grow(air, 2), scan.coarse), anatomy, AREOLA_MM)
-    patches = outshines_gland(scan.pre, gland, air, beside_skin) if fat_saturated else np.zeros_like(region)
+    # In a thin breast, only its enhancement tells bright gland from escaped fat.
+    can_tell = fat_saturated and (scan.exam.posts or not is_thin(region, air))
+    patches = outshines_gland(scan.pre, gland, air, beside_skin) if can_tell else np.zeros_like(region)
     if patches.any():
         inert = region & (scan.rise(region & ~gland) < INERT_RISE)
         patches = with_flanks(broad_patches(patches & inert, beside_skin), scan.pre, inert)
