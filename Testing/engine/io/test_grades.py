@@ -20,10 +20,10 @@ TYPED = {
 }
 
 
-def grades_of(tmp_path, headings, *lines, names=()):
+def grades_of(tmp_path, headings, *lines, names=(), without=()):
     table = tmp_path / "exams.csv"
     table.write_text("\n".join([f"patient,exam,{headings}", *(f"P{n},{n},{line}" for n, line in enumerate(lines))]))
-    return read_grades(table, read_cohort(table), "bpe", names)
+    return read_grades(table, read_cohort(table), "bpe", names, without)
 
 
 @pytest.mark.parametrize("subject", TYPED)
@@ -60,3 +60,9 @@ def test_readers_are_averaged_and_go_before_the_report(tmp_path):
     assert grades_of(tmp_path, headings, *lines, names=["bpe_reader_ann_right"])[2] == {"right": 3}
     with pytest.raises(InputError, match="has no column report"):
         grades_of(tmp_path, headings, *lines, names=["report"])
+
+
+def test_a_column_that_is_compared_is_no_part_of_the_truth(tmp_path):
+    headings, lines = "bpe,bpe_reader1,bpe_reader2", ("1,2,4", "1,,")
+    assert grades_of(tmp_path, headings, *lines, without=["BPE"]) == [{"both": 2}, {}]
+    assert grades_of(tmp_path, headings, *lines, without=["bpe_reader2"]) == [{"both": 1}, {"both": 0}]

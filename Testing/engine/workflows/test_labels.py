@@ -54,6 +54,11 @@ def test_a_label_that_the_table_has_is_kept_and_a_difference_is_told(tmp_path, c
     assert "row 2: the table's label is kept; the report gives bpe marked" in capsys.readouterr().out
 
 
+def test_a_cell_that_says_unknown_is_filled(tmp_path):
+    (new,) = labelled(table(tmp_path, {"report": REPORT, "density": "NA", "birads": "-"}))
+    assert (new["density"], new["birads"]) == ("d", "4")
+
+
 def test_labelling_a_labelled_table_changes_nothing(tmp_path):
     first = labelled(table(tmp_path, {"report": REPORT, "pathology_report": "ADH", "split": ""}, {"report": "BPE?"}))
     assert labelled(tmp_path / "new.csv", "again.csv") == first

@@ -37,11 +37,15 @@ _UNKNOWN = ("", "-", "–", "?", "na", "n/a", "#n/a", "nan", "null", "unknown")
 _Value = TypeVar("_Value", bound=Any)
 
 
+def is_unknown(cell: str) -> bool:
+    return unicodedata.normalize("NFKC", cell).strip().lower() in _UNKNOWN
+
+
 def parse_grade(cell: str, subject: str) -> int | None:
     """None where it is unknown. A range such as "mild to moderate" is no grade."""
-    text = unicodedata.normalize("NFKC", cell).strip().lower()
-    if text in _UNKNOWN:
+    if is_unknown(cell):
         return None
+    text = unicodedata.normalize("NFKC", cell).strip().lower()
     meanings = {word: grade for grade in range(4) for word in f"{_CODES[grade]} {_WORDS[subject][grade]}".split()}
     text = re.sub(r"(?<=\d)([.,]0+)?(e\+?0+)?$", "", text)
     words = re.findall(r"[^\W\d]+|\d+|[^\w\s.,:()-]", text)
@@ -51,11 +55,14 @@ def parse_grade(cell: str, subject: str) -> int | None:
     return found.pop()
 
 
-def read_grades(table: Path, rows: Sequence[ExamRow], subject: str, names: Sequence[str] = ()) -> list[Grades]:
+def read_grades(
+    table: Path, rows: Sequence[ExamRow], subject: str, names: Sequence[str] = (), without: Sequence[str] = ()
+) -> list[Grades]:
     """Each row's grades, which are empty where unknown. All faulty rows are named at once.
 
     ``names`` are columns to average, each with its ``_right`` and ``_left``. Without them, a row's grades are the
     average of its readers' columns, such as ``bpe_reader1``, and where no reader gave one, those of the subject's own.
+    The columns in ``without`` count in no average.
     """
     sources = _sources(list(rows[0].columns))
     names = ["_".join(name.lower().split()) for name in names]
@@ -63,7 +70,9 @@ def read_grades(table: Path, rows: Sequence[ExamRow], subject: str, names: Seque
     if missing := [name for name in names if name not in sources]:
         raise InputError(f"{table} has no column {', '.join(missing)}. Its columns are: {', '.join(rows[0].columns)}.")
     readers = [name for name in sources if re.fullmatch(rf"{subject}_reader\w+|reader\w+_{subject}", name)]
+    barred = {_source(name.lower()) for name in without}
     choices = [names] if names else [readers, [subject]]
+    choices = [[name for name in choice if _source(name) not in barred] for choice in choices]
     result, problems = [], []
     for row in rows:
         given: dict[str, Grades] = {name: {} for choice in choices for name in choice}
@@ -102,9 +111,12 @@ def _sources(headings: Sequence[str]) -> dict[str, dict[str, Part]]:
     """The columns that share a name but for the side, with the part that each grades."""
     sources: dict[str, dict[str, Part]] = {}
     for heading in headings:
-        name = "_".join(word for word in _WORD.findall(heading) if word not in SIDE_LABELS)
-        sources.setdefault(name, {})[heading] = _part(heading)
+        sources.setdefault(_source(heading), {})[heading] = _part(heading)
     return sources
+
+
+def _source(heading: str) -> str:
+    return "_".join(word for word in _WORD.findall(heading) if word not in SIDE_LABELS)
 
 
 def _part(heading: str) -> Part:

@@ -37,7 +37,7 @@ def compare_grades(
     """Compare the folders that ``evaluate`` wrote, and ``columns`` of the table, on the cases that all have graded.
 
     ``reference`` names the columns whose consensus is the truth. Without it, that is the table's grade as training
-    reads it. Returns what the JSON file holds.
+    reads it. A column that is compared is no part of the truth. Returns what the JSON file holds.
     """
     if not evaluations or len(evaluations) + len(columns) < 2:
         raise InputError("There is nothing to compare. Give two evaluations, or one and a --column of the table.")
@@ -45,9 +45,9 @@ def compare_grades(
         raise InputError(f"{output} is a file. Give a folder for the comparison.")
     subject, rivals, warnings = _read_evaluations(evaluations)
     rows = read_cohort(table)
-    truths = read_grades(table, rows, subject, reference)
+    truths = read_grades(table, rows, subject, reference, without=columns)
     for column in columns:
-        if (grades := read_grades(table, rows, subject, [column])) == truths:
+        if (grades := read_grades(table, rows, subject, [column])) == truths or not any(truths):
             raise InputError(f"The column '{column}' is the same as the reference. Name another with --reference.")
         rivals[f"column {column}"] = {
             _key(row): {part: Verdict(grade, grade) for part, grade in own.items()}

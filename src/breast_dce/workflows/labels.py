@@ -11,7 +11,7 @@ from pathlib import Path
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.core.review import BREAST_TERMS
-from breast_dce.io.grades import parse_grade
+from breast_dce.io.grades import is_unknown, parse_grade
 from breast_dce.io.report_text.mentions import SIDES, Label, Reading
 from breast_dce.io.report_text.pathology import read_pathology
 from breast_dce.io.report_text.radiology import read_radiology
@@ -104,7 +104,7 @@ def _enter(cells: dict[str, str], name: str, reading: Reading, number: int, tall
     """A row with a label of its own, for the exam or a side, gets none beside it that might be taken instead."""
     columns = {None: name} | {side: f"{name}_{side}" for side in SIDES}
     stated = {columns[side]: label.value for side, label in reading.items() if label.value}
-    own = {column: cells[column] for column in columns.values() if cells.get(column)}
+    own = {column: cells[column] for column in columns.values() if not is_unknown(cells.get(column, ""))}
     note = reading[None].reason
     if own:
         tally.kept[name] += 1
