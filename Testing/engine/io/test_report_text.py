@@ -81,13 +81,15 @@ def test_our_own_text_to_paste_reads_back():
         "pathology_right": "malignant",
         "pathology_left": "high-risk",
     }
-    for source in ("estimate", "calibrated", "model"):
-        bpe = {side: replace(grade, source=source) for side, grade in findings.bpe.items()}
-        bpe["right"] = replace(bpe["right"], category=None)
-        density = {side: replace(grade, source=source) for side, grade in findings.density.items()}
-        density["left"] = replace(density["left"], between=("c", "d"))
-        read = labels_of(report_text(replace(findings, bpe=bpe, density=density)), "radiology")
-        assert {name: read[name] for name in read if "birads" not in name} == {
-            "bpe_left": "marked",
-            "density_right": "d",
-        }
+
+
+@pytest.mark.parametrize("source", ["estimate", "calibrated", "model"])
+def test_our_own_estimates_never_come_back_as_labels(source):
+    findings = measure_findings(phantom_analysis())
+    bpe = {side: replace(grade, source=source) for side, grade in findings.bpe.items()}
+    density = {"right": replace(findings.density["right"], source="reader"), "left": findings.density["left"]}
+    text = report_text(replace(findings, bpe=bpe, density=density))
+    for pasted in (text, *text.split("\n"), *(wrapped(text, width) for width in range(30, 90, 7))):
+        assert labels_of(pasted, "radiology") == {}, pasted
+    assert read_radiology(text)["bpe"][None].reason == "a program's estimate, not a reader's grade"
+    assert labels_of(f"There is marked BPE.\n{text}", "radiology") == {"bpe": "marked"}

@@ -14,8 +14,8 @@ def test_the_text_states_composition_background_and_each_lesion():
     text = text_of(phantom_analysis())
     for phrase in (
         "both breasts: pre-contrast and 3 post-contrast phases",
-        "Amount of fibroglandular tissue: heterogeneous (c) in both breasts.\n",
-        "Background parenchymal enhancement: minimal in both breasts, symmetric.\n",
+        "Amount of fibroglandular tissue: heterogeneous (c) in both breasts (estimated).\n",
+        "Background parenchymal enhancement: minimal in both breasts, symmetric (estimated).\n",
         "Share of the gland that enhances: right 0.",
         "% (category estimated), left ",
         "Lesion 1: right breast, 11 o'clock (upper outer), middle third, 5.0 cm from the nipple.",
@@ -28,7 +28,7 @@ def test_the_text_states_composition_background_and_each_lesion():
 
 def test_sides_that_differ_are_named():
     text = text_of(phantom_analysis(posts=1, enhancing_share=0.6, asymmetry=0.9, background_enhancement=0.7))
-    assert "enhancement: moderate in the right breast and minimal in the left breast, asymmetric.\n" in text
+    assert ": moderate in the right breast and minimal in the left breast, asymmetric (estimated).\n" in text
 
 
 def test_a_caution_loses_its_advice_on_running_the_program():

@@ -50,9 +50,18 @@ def _categories(grades: Mapping[Side, Grade] | None, reason: str | None, remark:
     if grades is None:
         return f"not assessed. {reason}"
     names = {side: wording.category(grade) for side, grade in grades.items()}
+    remark += _sources(grades)
     if len(names) == 2 and names["right"] == names["left"]:
         return f"{names['right']} in both breasts{remark}."
     return " and ".join(f"{name} in the {side} breast" for side, name in names.items()) + f"{remark}."
+
+
+def _sources(grades: Mapping[Side, Grade]) -> str:
+    """A line may be pasted alone, and must not then pass for a reader's grade."""
+    graded = {side: grade.source for side, grade in grades.items() if grade.category}
+    unread = {side: wording.GRADE_SOURCES[source] for side, source in graded.items() if source != "reader"}
+    parts = set(unread.values()) if len(set(graded.values())) == 1 else map(" ".join, unread.items())
+    return f" ({', '.join(parts)})" if unread else ""
 
 
 def _basis(findings: Findings, subject: str, grades: Mapping[Side, Grade] | None, measure: str) -> str:

@@ -19,15 +19,47 @@ _CORRECTS = re.compile(r"\b(?:correct(?:ed|ion)|should (?:read|be|have)|revised|
 _TISSUE = rf"(?:densit|\bdense\b|composition|fibro-?glandular|\bfgt\b|\bfatty\b|{scales.BPE_NAME})"
 _OVERALL = re.compile(r"\b(?:overall|final|combined)\b")
 _LESION = re.compile(r"\b(?:mass|lesion|focus|foci|enhancement|nme|cysts?|node|fibroadenoma|carcinoma|reader:)")
+_PROGRAM = re.compile(
+    r"\b(?:estimat\w+|by\W+a\W+model|site's\W+scale|trained\W+on|breastdce|software|automat\w+|algorithm\w*|ai|cad"
+    r"|comput(?:er\w*|ed)|(?:deep|machine)\W+learning|artificial\W+intelligence|predicted|volpara\w*|quantra)\b"
+)
+_ESTIMATED = "a program's estimate, not a reader's grade"
+# A thing that may be fatty or dense, with no word for the breast's own tissue after it.
+_OTHER_THING = re.compile(
+    r"\b(?:mass|lesion|nodule|node|hilum|hamartoma|lipoma|flap|neo-?breast|reconstruct\w+)(?:e?s)?\b"
+    r"(?!.*\b(?:breasts|breast (?:is|tissue)|composition|density|parenchyma|fgt|(?:fibro-?)?glandular)\b)"
+)
 
 
 def read_radiology(text: str) -> dict[str, Reading]:
     report = statements(text)
+    bpe, density = find(report, scales.BPE), [_of_the_breast(found) for found in find(report, scales.DENSITY)]
     return {
-        "bpe": _grade(_corrected(find(report, scales.BPE), report), BREAST_TERMS["bpe"]),
-        "density": _grade(_corrected(find(report, scales.DENSITY), report), BREAST_TERMS["density"]),
+        "bpe": _grade(_corrected(_without_estimates(bpe), report), BREAST_TERMS["bpe"]),
+        "density": _grade(_corrected(_without_estimates(density), report), BREAST_TERMS["density"]),
         "birads": _assessment(_corrected([_checked(found) for found in find(report, scales.BIRADS)], report), report),
     }
+
+
+def _set_aside(found: Found, reason: str) -> Found:
+    return replace(found, mention=replace(found.mention, doubt=reason, aside=True))
+
+
+def _without_estimates(found: list[Found]) -> list[Found]:
+    """A program that learns from its own grades, or is scored on them, seems to agree with the readers.
+
+    They come first, so that theirs is the reason given where no other grade is stated.
+    """
+    estimates = [_set_aside(entry, _ESTIMATED) for entry in found if _PROGRAM.search(entry.statement.text)]
+    return estimates + [entry for entry in found if not _PROGRAM.search(entry.statement.text)]
+
+
+def _of_the_breast(found: Found) -> Found:
+    """A lesion or a flap can be almost entirely fat too."""
+    is_bare = not re.search(r"breast|glandular|tissue|composition|density|parenchyma|fgt", found.mention.phrase)
+    if is_bare and _OTHER_THING.search(found.before) and not re.match(r" (?:breast|tissue|parenchyma)", found.after):
+        return _set_aside(found, "may be said of a lesion or a flap")
+    return found
 
 
 def _corrected(found: list[Found], report: Sequence[Statement]) -> list[Found]:

@@ -17,8 +17,14 @@ WRAP = "¶"
 RIGHT, LEFT = r"\b(?:right|rt)\b|\(r\)|\br(?=:| breast)", r"\b(?:left|lt)\b|\(l\)|\bl(?=:| breast)"
 
 _DATE = r"(?: \(?(?:of |from |on |dated )?[\d/.-]{4,10}\)?)?"
+# Under such a heading even "Density:" is not the reader's grade of this MRI.
+_OTHER_SOURCE = (
+    r"(?:(?:screening|diagnostic|bilateral) )*mammogra(?:ms?|phy|phic)(?: findings)?|(?:breast )?ultrasound findings"
+    r"|(?:automat\w+|ai|cad|software|breastdce|volpara|quantra) (?:analysis|results?|output|measurements?|assessment)"
+)
 _SECTIONS: dict[Section, str] = {
-    "past": r"(?:[a-z]+ ){0,2}(?:history|hx|indications?)(?: ?(?:/|and|of|for) ?[a-z ]{2,24})?|reason for [a-z ]{2,20}"
+    "past": _OTHER_SOURCE
+    + r"|(?:[a-z]+ ){0,2}(?:history|hx|indications?)(?: ?(?:/|and|of|for) ?[a-z ]{2,24})?|reason for [a-z ]{2,20}"
     r"|clinical(?: (?:info\w*|details|data|notes?|diagnos[ie]s|statement|question|summary"
     r"|impression|concern|findings))?"
     r"|(?:pre|post)-? ?op(?:erative)? diagnos[ie]s|referr(?:al|ing) diagnosis|question"
@@ -30,6 +36,7 @@ _SECTIONS: dict[Section, str] = {
     "comment": r"comments?|notes?|microscop\w+(?: [a-z]+)?",
     "specimen": r"specimens?(?:\(s\))?(?: [a-z]{3,})?|gross(?: [a-z]+)?|macroscop\w+(?: [a-z]+)?",
     "body": r"(?:(?:breast |mri? )*findings?|impressions?|conclusions?|(?:final |overall )?assessment|opinion|summary"
+    r"|(?:breast )?mri(?=:)"
     r"|results?|interpretation|technique|protocol|recommendations?|(?:original |final )?report|current [a-z]+)",
 }
 _HEADING = re.compile(
@@ -112,9 +119,9 @@ def _lines(report: str) -> list[str]:
 
 def _sections(lines: list[str]) -> list[tuple[Section, list[str]]]:
     sections: list[tuple[Section, list[str]]] = [("body", [])]
-    quoting = False
+    quoting = foreign = False
     for line in lines:
-        if sections[-1][0] == "past" and not quoting and _TISSUE_FIELD.match(line.lower()):
+        if sections[-1][0] == "past" and not (quoting or foreign) and _TISSUE_FIELD.match(line.lower()):
             sections.append(("body", []))
         start = 0
         for heading in _HEADING.finditer(line):
@@ -129,6 +136,7 @@ def _sections(lines: list[str]) -> list[tuple[Section, list[str]]]:
             quoting = (quoting or (bool(_QUOTED_REPORT.match(name)) and not line[start:])) and name[
                 :7
             ].lower() != "current"
+            foreign = bool(re.match(_OTHER_SOURCE, name.lower())) and not re.search(r"\d{4}", line)
             section = next(section for section in _SECTIONS if heading[section])
             sections.append(("past" if quoting else section, []))
             if section == "addendum":

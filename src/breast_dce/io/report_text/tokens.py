@@ -28,7 +28,7 @@ _LINKS = (
     r"|seen|noted|present|observed|should (?:read|be)"
 )
 _CHANGE = r"(?:increased|decreased|changed|upgraded|downgraded|corrected|revised|amended)"
-# BreastDCE's own text to paste says where each grade came from.
+# The first release's text to paste names the source after each grade.
 _SOURCE = r"(?:, (?:estimated|by the site's scale|by a model|by the reader)\b)?"
 _SHARE = r"\([^()]{0,60}%[^()]{0,60}\)"
 _LEGEND_GAP = 250
