@@ -21,12 +21,14 @@ _STILL_TODAY = re.compile(
 )
 _PAST = re.compile(
     rf"\b(?:{_EARLIER}|previously|formerly|originally|initially|history|ago|had been|it showed|elsewhere"
+    r"|years?[- ]old|(?:patient|woman|female) with"
     r"|that (?:time|study|exam|report)|referred|(?:follow-? ?up|biopsy|since)(?: of| for)?(?= (?:an? |the )?bi-? ?rads)"
     rf"|{_OTHER}|(?:(?:in|de)creased|changed|(?:up|down)(?:grad\w+)?) from|\(was|(?<=\()was)\b|{_DATE}"
 )
 _PAST_AFTER = re.compile(
     rf"\b(?:on|in|at|from|by|per) (?:the |her |a )?(?:{_EARLIER}|{_OTHER}|that |(?:[a-z]+ ){{0,3}}{_DATE})"
     rf"|\b(?:previously|formerly|before|ago|last (?:year|time)|mammographically)\b(?! ?[a-z\d])|\({_DATE}"
+    r"|\b(?:has|have) (?:since |now )?(?:resolved|subsided|regressed|disappeared)"
 )
 _TODAY = re.compile(r"\b(?:now|today|current\w*|(?:this|present) (?:exam\w*|study|mri)|should (?:read|be))\b")
 _GENERAL = re.compile(

@@ -19,6 +19,11 @@ _CORRECTS = re.compile(r"\b(?:correct(?:ed|ion)|should (?:read|be|have)|revised|
 _TISSUE = rf"(?:densit|\bdense\b|composition|fibro-?glandular|\bfgt\b|\bfatty\b|{scales.BPE_NAME})"
 _OVERALL = re.compile(r"\b(?:overall|final|combined)\b")
 _LESION = re.compile(r"\b(?:mass|lesion|focus|foci|enhancement|nme|cysts?|node|fibroadenoma|carcinoma|reader:)")
+# As in "Bosniak category 2": any word before it that an assessment would not have.
+_OTHER_SYSTEM = re.compile(
+    r"\b(?!(?:assessment|final|overall|acr|mri?|is|are|as|a|and|to|be|read|remains|breasts?|right|left|bilateral\w*"
+    r"|benign|negative|suspicious|findings?|mass|lesion|impression|atlas)\b)[a-z]+ category[: ]+$"
+)
 _PROGRAM = re.compile(
     r"\b(?:estimat\w+|by\W+a\W+model|site's\W+scale|trained\W+on|breastdce|software|automat\w+|algorithm\w*|ai|cad"
     r"|comput(?:er\w*|ed)|(?:deep|machine)\W+learning|artificial\W+intelligence|predicted|volpara\w*|quantra)\b"
@@ -116,6 +121,8 @@ def _checked(found: Found) -> Found:
         mention = replace(mention, doubt="may be the category of the tissue", aside=plain)
     elif re.search(rf"{_TISSUE}[a-z ]*, [a-z -]*$", found.before):
         mention = replace(mention, doubt="may be the category of the tissue")
+    if "rad" not in mention.phrase and _OTHER_SYSTEM.search(found.before):
+        mention = replace(mention, doubt=mention.doubt or "may be a category of another system")
     for words, fitting in scales.DESCRIPTIONS.items():
         if (
             mention.value

@@ -129,6 +129,9 @@ def _sections(lines: list[str]) -> list[tuple[Section, list[str]]]:
             # Without its colon, the wrapped end of a sentence could pass for a heading.
             if not name.endswith(":") and (heading.start() or not (name.isupper() or name.istitle())):
                 continue
+            # In a list of comparisons, "MRI:" names an earlier exam.
+            if not foreign and re.fullmatch(r"(?:breast )?mri:", name.lower()):
+                continue
             if before := line[start : heading.start()].strip():
                 sections[-1][1].append(before)
             start = heading.end()
@@ -136,7 +139,8 @@ def _sections(lines: list[str]) -> list[tuple[Section, list[str]]]:
             quoting = (quoting or (bool(_QUOTED_REPORT.match(name)) and not line[start:])) and name[
                 :7
             ].lower() != "current"
-            foreign = bool(re.match(_OTHER_SOURCE, name.lower())) and not re.search(r"\d{4}", line)
+            is_listed = (sections[-1][0] == "past" and not foreign) or re.search(r"\d{4}", line)
+            foreign = bool(re.match(_OTHER_SOURCE, name.lower())) and not is_listed
             section = next(section for section in _SECTIONS if heading[section])
             sections.append(("past" if quoting else section, []))
             if section == "addendum":
