@@ -26,6 +26,8 @@ IDLE_S = 120.0
 """The clock stops this long after the reader last moved the pointer, a view or an outline."""
 DRAWN_S = 0.5
 """The next exam is loaded only once this one has had the time to be drawn."""
+GLANCE_S = 2.0
+"""Nobody reads an exam in this time."""
 AHEAD_BYTES = 2**31
 """While an exam with more phases than fit in this is open, no second one is loaded."""
 
@@ -43,7 +45,7 @@ class Campaigning:
         self._ahead_at: float | None = None
         self._left: list[Reading | None] = []
         self._activity: Any = None
-        self._active_at = self._counted_at = 0.0
+        self._shown_at = self._active_at = self._counted_at = 0.0
 
     @property
     def is_loading_ahead(self) -> bool:
@@ -91,6 +93,14 @@ class Campaigning:
                 return
             loading = None
         desk.load(loading or self._loading(exam_id), _("Opening {exam}").format(exam=exam_id), self._show)
+
+    def finish_if_seen(self) -> None:
+        """For the button and its key, whose double stroke would take the next exam for one without a lesion."""
+        if self.reading and not self.reading.revisions and time.monotonic() - self._shown_at < GLANCE_S:
+            raise InputError(
+                _("{exam} has only just opened, and was not marked as reviewed.").format(exam=self.current)
+            )
+        self.finish()
 
     def finish(self) -> None:
         """Vouch for the exam on show, and go to the next."""
@@ -151,7 +161,11 @@ class Campaigning:
         def begin(worklist: Worklist) -> None:
             self.worklist = worklist
             worklist.sort("listed" if worklist.campaign.blind else order)
+            is_new = not worklist.sheets
             self.go(worklist.next_after(None))
+            if is_new:
+                notice = _("You start as a new reader, '{name}'. To go on with earlier work, join under that name.")
+                self._desk.notice = notice.format(name=name)
 
         name = reader_name(reader)
         self._desk.close()
@@ -179,7 +193,7 @@ class Campaigning:
         self._desk.show_result(opened)
         reading = opened.session
         self.reading, self.current = reading, reading.exam_id
-        self._active_at = self._counted_at = time.monotonic()
+        self._shown_at = self._active_at = self._counted_at = time.monotonic()
         self._ahead_at = self._active_at + DRAWN_S
         self.worklist.note(reading)
 

@@ -44,6 +44,10 @@ class Workstation(Desk):
             self.on_change()
             if self.problem:
                 raise InputError(self.problem)
+        elif (absolute[0] / "campaign.json").is_file():
+            raise InputError(_("That is a campaign's folder. Open it in the Campaign tab, under your name."))
+        elif (absolute[0] / "summary.csv").is_file() and any(absolute[0].glob("*/analysis.json")):
+            raise InputError(_("That folder holds a batch's results. Open one of them, or make a campaign of them."))
         else:
             self.begin(self.requirements())
             name = (absolute[0] if len(absolute) == 1 else absolute[0].parent).name
@@ -154,13 +158,19 @@ class Workstation(Desk):
         self._show(lambda: Preview(self._folders.of_exam("preview"), self._source().found), None)
 
     def _open_result(self, folder: Path, view: dict[str, Any] | None = None) -> None:
+        from breast_dce.io.result_folder.sheet import SHEET
         from breast_dce.workflows.session import Session
 
         def show(opened: Opened) -> None:
             if (copy := opened.session.folder) != folder:
                 self.refreshes.stop(copy)
-                notice = _("That folder is read-only, or a campaign's reading, so your edits go into a copy: {copy}.")
-                self.notice = notice.format(copy=copy)
+                notice = _("{exam} is read-only, so your edits go into a copy: {copy}.")
+                if (folder / SHEET).exists():
+                    notice = _(
+                        "{exam} belongs to a campaign. Edits made here do NOT count for it, and go into a copy: "
+                        "{copy}. To go on reading, use the Campaign tab."
+                    )
+                self.notice = notice.format(exam=folder.name, copy=copy)
             self.show_result(opened, view)
 
         results = self.settings.results_folder

@@ -1,5 +1,6 @@
 import json
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -146,3 +147,20 @@ def test_the_clock_stops_while_the_reader_is_away(campaign, reader, monkeypatch)
     reader.logic.poll()
     reader.logic.close()
     assert 0 < json.loads((reading.folder / "reading.json").read_text())["seconds"] - seconds <= 120.1
+
+
+def test_a_double_stroke_does_not_take_an_unseen_exam_for_one_without_a_lesion(batch, reader, tmp_path, monkeypatch):
+    campaign = create_campaign(batch, tmp_path / "blind", blind=True)
+    reader.join(campaign.folder, "anna")
+    assert "new reader, 'anna'" in reader.text("noticeLabel")
+    now = time.monotonic() + 5
+    monkeypatch.setattr("BreastDCELib.campaigning.time", SimpleNamespace(monotonic=lambda: now))
+    for key in "DD":
+        reader.press(key)
+    assert "only just opened" in reader.text("problemLabel")
+    assert [str(sheet) for sheet in campaign.sheets("anna").values() if sheet.is_ended] == ["reviewed, no lesion"]
+
+    now += 1
+    for folder, advice in ((campaign.folder, "Campaign tab"), (batch, "batch's results")):
+        reader.open_folder(folder)
+        assert advice in reader.text("problemLabel") and reader.logic.campaign.reading

@@ -33,7 +33,7 @@ class CampaignStep(Step):
         self.on_click(ui.openCampaignButton, self._open)
         self.on_click(ui.newCampaignButton, self._create)
         self.on_click(ui.leaveCampaignButton, campaign.close)
-        self.on_click(bar.doneButton, campaign.finish)
+        self.on_click(bar.doneButton, campaign.finish_if_seen)
         self.on_click(bar.skipButton, self._skip)
         self.on_choice(ui.orderCombo, campaign.sort)
         main.connect(ui.findEdit, "textEdited(QString)", lambda text: None)
@@ -75,7 +75,7 @@ class CampaignStep(Step):
         modes = [_("blind")] * campaign.blind + [_("grades only")] * campaign.grades_only
         ui.campaignLabel.text = " · ".join([campaign.folder.name, worklist.reader, *modes])
         choose(ui.orderCombo, worklist.order)
-        ui.orderCombo.enabled = not campaign.blind
+        ui.orderCombo.enabled = ui.orderCombo.visible = not campaign.blind
         ids = [one for one in worklist.ids if not wanted or wanted in f"{one} {worklist.sheet(one)}".casefold()]
         first = max(ids.index(current) - PAGE_ROWS // 2, 0) if current in ids and len(ids) > PAGE_ROWS else 0
         page = ids[first : first + PAGE_ROWS]

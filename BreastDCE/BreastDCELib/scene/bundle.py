@@ -70,6 +70,7 @@ def unpack(saved: Any, results: Path) -> tuple[Path, dict[str, Any], str]:
     A folder that has changed since is left alone, so that neither the scene's edits nor the later ones are lost.
     """
     from breast_dce.io.result_folder.portable import rebuild, scene_folder, small_files
+    from breast_dce.io.result_folder.sheet import SHEET
 
     owner = saved.GetAttribute(OWNER)
     nodes = [node for node in slicer.util.getNodesByClass("vtkMRMLNode") if node.GetAttribute(OWNER) == owner]
@@ -94,6 +95,8 @@ def unpack(saved: Any, results: Path) -> tuple[Path, dict[str, Any], str]:
         notes.append(_("Its first folder, {folder}, holds newer edits, which are not shown.").format(folder=first))
     else:
         notes.append(_("Its first folder is gone."))
+    if (first / SHEET).is_file():
+        notes.append(_("Edits made here do NOT count for its campaign. To go on reading, use the Campaign tab."))
     return folder, view, " ".join(notes)
 
 
