@@ -1,3 +1,4 @@
+import codecs
 import csv
 import json
 
@@ -5,16 +6,19 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from breast_dce import read_analysis
+from breast_dce import InputError, read_analysis
 from breast_dce.cli.main import main
 from breast_dce.core.grid import Grid
+from breast_dce.core.review import Review
 from breast_dce.io.cohort import read_cohort
 from breast_dce.io.nifti import read_volume
 from breast_dce.measure.regions import lesion_regions
 from breast_dce.metrics.outlines import dice, surface_distances_mm
 from breast_dce.workflows import corrections
+from breast_dce.workflows.campaign.disputes import Disputes
 from breast_dce.workflows.campaign.folder import create_campaign
-from breast_dce.workflows.campaign.opinions import mean_outline
+from breast_dce.workflows.campaign.opinions import Opinion, mean_outline
+from breast_dce.workflows.campaign.pairs import COUNTS, Pair
 from breast_dce.workflows.campaign.worklist import Worklist
 from results import write_batch
 
@@ -146,3 +150,32 @@ def test_a_third_reader_makes_a_majority(campaign, compare):
     summary, table = compare()
     assert len(summary["pairs"]) == 3 and summary["disagreements"] == {"open": 1, "majority": 2}
     assert read_volume(table["001"].lesions).array.max() == 1 and table["001"].columns["bpe"] == "marked"
+
+
+def test_a_third_readers_outline_does_not_change_a_pairs_figures():
+    labels = np.zeros(GRID.shape, np.uint8)
+    labels[5:8, 5:8, 5:8], labels[5:8, 5:8, 20:23] = 1, 2
+    apart, bridge = lesion_regions(labels, GRID), lesion_regions((labels > 0).view(np.uint8), GRID)
+    marks = {"anna": {1: apart[1]}, "ben": {1: apart[2]}, "carl": bridge}
+    pair = Pair("anna", "ben")
+    pair.add("exam", {name: Opinion(Review(), lesions, {}) for name, lesions in marks.items()})
+    figures = pair.summary()
+    assert [figures[name] for name in COUNTS] == [0, 1, 1] and figures["mean_surface_mm"]["n"] == 0
+
+
+def test_joined_copies_of_the_table_lose_no_decision_and_excel_can_read_the_names(tmp_path):
+    table = tmp_path / "disagreements.csv"
+
+    def decision():
+        disputes = Disputes(table)
+        decided = disputes.decide("001", "lesion", "müller: no lesion", ["müller", "ben"], False)
+        disputes.write(table)
+        return decided
+
+    assert decision() is None and table.read_bytes().startswith(codecs.BOM_UTF8)
+    blank = table.read_text(encoding="utf-8")
+    table.write_text(blank.replace("open,", "open,Müller") + blank, encoding="utf-8")
+    assert decision() == "müller"
+    table.write_text(blank.replace("open,", "open,Müller") + blank.replace("open,", "open,ben"), encoding="utf-8")
+    with pytest.raises(InputError, match=r"'ben'.*'Müller'"):
+        decision()

@@ -200,3 +200,23 @@ def test_imported_outlines_replace_the_lesions_under_them_in_one_step(batch):
     assert session.pending_lesions() == [2, 3]
     session.undo()
     assert np.array_equal(session.masks["lesions"], before)
+
+
+@pytest.mark.parametrize("blind", [False, True])
+def test_later_exams_join_a_campaign_whose_table_a_spreadsheet_has_saved(blind, tmp_path, capsys):
+    batch = write_batch(tmp_path / "batch", {"007": 0.9, "008": 0.9})
+    folder = create_campaign(batch, tmp_path / "campaign", blind=blind).folder
+    (folder / "exams.csv").write_text("id;patient;site;note\n7;7;Oslo;mine\n")
+    exams = open_campaign(folder).exams
+    assert {exam.id: exam.columns["patient"] for exam in exams.values()} == {"007": "0007"}
+    Worklist(open_campaign(folder), "anna").open("007").skip("motion")
+    readings = contents(folder / "readers")
+
+    write_batch(batch, {"new": 0.5})
+    command = ["campaign", str(batch), "-o", str(folder)]
+    assert main(command) == 2 and "--add" in capsys.readouterr().err
+    assert main([*command, "--add", "--grades-only"]) == 2
+    assert main([*command, "--add"]) == main([*command, "--add"]) == 0
+    campaign, text = open_campaign(folder), (folder / "exams.csv").read_text()
+    assert list(campaign.exams) == ["007", "new"] and Worklist(campaign, "anna").next_after(None) == "new"
+    assert "mine" in text and ("malignant" in text) != blind and contents(folder / "readers") == readings

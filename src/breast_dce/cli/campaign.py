@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from breast_dce.cli.analyze import Output
 from breast_dce.cli.terminal import say, table
+from breast_dce.core.errors import InputError
 
 _FIGURES = {
     "dice": "Dice",
@@ -28,6 +29,7 @@ def campaign(
     output: Output,
     blind: Annotated[bool, Parameter(negative="")] = False,
     grades_only: Annotated[bool, Parameter(negative="")] = False,
+    add: Annotated[bool, Parameter(negative="")] = False,
 ) -> None:
     """Set up a campaign, in which readers work through a batch's results in 3D Slicer.
 
@@ -41,13 +43,22 @@ def campaign(
         Hide the proposal, pathology and the other readers.
     grades_only
         Readers grade BPE and density, and need not judge lesions.
+    add
+        The campaign exists. Append the exams of the batch's last run that it lacks.
     """
     from breast_dce.cli.console import progress_shown
-    from breast_dce.workflows.campaign.folder import create_campaign
+    from breast_dce.workflows.campaign.folder import add_exams, create_campaign, open_campaign
 
     with progress_shown() as on_progress:
-        made = create_campaign(results, output, blind=blind, grades_only=grades_only, on_progress=on_progress)
-    say(f"{len(made.exams)} exam(s). Readers open {made.folder} in the review module's Campaign tab.")
+        if add:
+            begun = open_campaign(output)
+            if blind > begun.blind or grades_only > begun.grades_only:
+                raise InputError("A campaign keeps the rules that it began with. Leave out --blind and --grades-only.")
+            made = add_exams(results, begun, on_progress)
+        else:
+            made = create_campaign(results, output, blind=blind, grades_only=grades_only, on_progress=on_progress)
+    new = f", {len(made.exams) - len(begun.exams)} of them new" if add else ""
+    say(f"{len(made.exams)} exam(s){new}. Readers open {made.folder} in the review module's Campaign tab.")
 
 
 def agreement(campaign: Path, /, *, output: Output) -> None:
@@ -76,7 +87,8 @@ def agreement(campaign: Path, /, *, output: Output) -> None:
         lines += ["", listed("Warnings:", summary["warnings"])]
     exams, counts = summary["exams"], ", ".join(f"{n} {status}" for status, n in summary["disagreements"].items())
     if exams["compared"]:
-        lines += ["", f"Disagreements: {counts or 'none'}. Settle them in {output / DISAGREEMENTS}"]
+        advice = "Settle them in" if "open" in summary["disagreements"] else "See"
+        lines += ["", f"Disagreements: {counts or 'none'}. {advice} {output / DISAGREEMENTS}"]
         settled = exams["with_settled_lesions"]
         lines.append(f"Consensus of {exams['compared']} exam(s), {settled} with settled lesions: {output / CONSENSUS}")
     else:

@@ -55,7 +55,7 @@ def compare_readers(folder: Path, output: Path, on_progress: OnProgress = lambda
             lesions = {name: opinion.lesions for name, opinion in opinions.items() if opinion.lesions is not None}
             sites = sites_of(lesions) if len(lesions) == len(opinions) else None
             for first, second in combinations(opinions, 2):
-                pairs[first, second].add(exam.id, opinions, sites)
+                pairs[first, second].add(exam.id, opinions)
             consensus = consensus_of(exam.id, opinions, sites, disputes)
             place, reading = Path(CONSENSUS, exam.id), campaign.reading(next(iter(done)), exam.id)
             write_consensus(consensus, exam, reading, grid, stage / place, output / place)
@@ -91,7 +91,9 @@ def _check_output(output: Path, campaign: Campaign) -> None:
     if output.exists() and not (output.is_dir() and (is_empty(output) or (output / AGREEMENT).is_file())):
         raise InputError(f"{output} holds other files. Give a new or empty folder, or that of an earlier comparison.")
     if (workbook := (output / DISAGREEMENTS).with_suffix(".xlsx")).exists():
-        raise InputError(f"Decisions in {workbook} would be missed. Save it as {DISAGREEMENTS}, and move it away.")
+        raise InputError(
+            f"Decisions in {workbook} would be missed. Save it as {DISAGREEMENTS} (CSV UTF-8), and move it away."
+        )
 
 
 def _opinions(

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from breast_dce.io.table import csv_writer, read_table, table_lines
+from breast_dce.io.table import read_table, table_lines
+from breast_dce.workflows.campaign.spreadsheet import write_editable
 
 DISAGREEMENTS = "disagreements.csv"
 _HEADINGS = ("id", "subject", "said", "status", "decision", "choices", "key")
@@ -22,7 +23,9 @@ class Disputes:
         self.rows: list[dict[str, str]] = []
         required = ("key", "subject")
         filled = table.is_file() and len(table_lines(table, (*required, "decision", "choices"))) > 1
-        self._earlier = dict(read_table(table, required, _checked)) if filled else {}
+        self._earlier: dict[str, dict[str, str]] = {}
+        if filled:
+            read_table(table, required, self._take)
 
     def decide(self, exam_id: str, subject: str, said: str, choices: Sequence[str], majority: bool) -> str | None:
         """List a disagreement, and give the choice that was decided on, if any."""
@@ -38,17 +41,20 @@ class Disputes:
         """Counts the statuses. A decision that no longer applies is kept, since a reader may only be taking a look."""
         outdated = [row | {"status": "outdated"} for row in self._earlier.values() if row["decision"]]
         rows = sorted(self.rows, key=lambda row: row["status"] != "open") + outdated
-        headings = list(dict.fromkeys([*_HEADINGS, *(name for row in rows for name in row)]))
-        with csv_writer(path, headings) as write:
-            for row in rows:
-                write(map(row.get, headings))
+        write_editable(path, _HEADINGS, rows)
         return Counter(row["status"] for row in rows)
 
-
-def _checked(_: int, columns: dict[str, str]) -> tuple[str, dict[str, str]]:
-    if columns["decision"] and not _among(columns["decision"], columns["choices"].split(_OR)):
-        raise ValueError(f"the decision '{columns['decision']}' is not one of: {columns['choices']}")
-    return columns["key"], columns
+    def _take(self, _: int, columns: dict[str, str]) -> None:
+        """A row comes twice where two people's copies of the table were joined."""
+        choices = columns["choices"].split(_OR)
+        decision = _among(columns["decision"], choices)
+        if columns["decision"] and not decision:
+            raise ValueError(f"the decision '{columns['decision']}' is not one of: {columns['choices']}")
+        other = self._earlier.setdefault(columns["key"], columns)["decision"]
+        if decision and other and _among(other, choices) != decision:
+            raise ValueError(f"it decides for '{decision}', and an earlier row with its key for '{other}'; keep one")
+        if decision:
+            self._earlier[columns["key"]] = columns
 
 
 def _among(typed: str, choices: Sequence[str]) -> str | None:

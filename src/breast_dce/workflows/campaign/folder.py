@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from breast_dce.core.errors import InputError
@@ -15,7 +17,8 @@ from breast_dce.io.result_folder import layout
 from breast_dce.io.result_folder.borrowed import path_from
 from breast_dce.io.result_folder.sheet import Sheet, read_sheet
 from breast_dce.io.staging import is_empty, staged
-from breast_dce.io.table import csv_writer, read_table
+from breast_dce.io.table import Row, read_table
+from breast_dce.workflows.campaign.spreadsheet import restorer, write_editable
 
 RULES, EXAMS, READERS = "campaign.json", "exams.csv", "readers"
 CONSENSUS, NOBODY = "consensus", "none"
@@ -79,27 +82,34 @@ def create_campaign(
 ) -> Campaign:
     """A campaign over the exams that a batch has analysed. ``results`` is only ever read."""
     results, folder = results.resolve(), folder.resolve()
-    if not (results / SUMMARY).is_file():
-        raise InputError(f"{results} has no {SUMMARY}. Give the folder of a 'breast-dce batch' that has ended.")
+    rows = _analysed(results)
+    if (folder / RULES).is_file():
+        raise InputError(
+            f"{folder} is not empty: it holds a campaign. Give a new folder, or add exams to it with "
+            "'breast-dce campaign --add'."
+        )
     if folder.exists() and not (folder.is_dir() and is_empty(folder)):
         raise InputError(f"{folder} is not empty, and may hold readers' work. Give a new or empty folder.")
     if folder.is_relative_to(results):
         raise InputError(f"{folder} lies inside the batch's folder. Give a folder beside it.")
-    rows = read_table(results / SUMMARY, ("id", "status"), lambda _, columns: columns)
-    if not (rows := [row for row in rows if row["status"] == "done"]):
-        raise InputError(f"No exam of {results} was analysed. Its {SUMMARY} gives the reasons.")
     with staged(folder) as stage:
         (stage / READERS).mkdir()
         rules = {"results": path_from(folder, results), "blind": blind, "grades_only": grades_only}
         layout.write_json(stage / RULES, {"format_version": layout.FORMAT_VERSION} | rules)
-        with csv_writer(stage / EXAMS, ["id", *CARRIED, *(() if blind else _HINTS)]) as write:
-            for index, row in enumerate(rows):
-                if on_progress:
-                    on_progress(Progress("campaign", f"Exam {index + 1} of {len(rows)}", index / len(rows)))
-                layout.read_record(results / row["id"])
-                known = row.get("pathology") or row.get("malignancy")
-                write([row["id"], *map(row.get, CARRIED), *(() if blind else (known, *_ranks(results / row["id"])))])
+        write_editable(stage / EXAMS, (), _exam_rows(results, rows, blind, on_progress))
     return open_campaign(folder)
+
+
+def add_exams(results: Path, campaign: Campaign, on_progress: OnProgress | None = None) -> Campaign:
+    """Append the exams of the batch's last run that the campaign lacks. No reading is touched."""
+    if results.resolve() != campaign.results:
+        raise InputError(f"The campaign reads {campaign.results}. Run 'batch' on the new exams into that folder.")
+    if rows := [row for row in _analysed(campaign.results) if row["id"] not in campaign.exams]:
+        earlier = _listed(campaign.folder, campaign.results, lambda columns: columns)
+        with staged(campaign.folder) as stage:
+            added = _exam_rows(campaign.results, rows, campaign.blind, on_progress)
+            write_editable(stage / EXAMS, (), [*earlier, *added])
+    return open_campaign(campaign.folder)
 
 
 def open_campaign(folder: Path) -> Campaign:
@@ -111,20 +121,65 @@ def open_campaign(folder: Path) -> Campaign:
         raise InputError(f"{folder / RULES} should give 'results', 'blind' and 'grades_only'. Restore the file.")
     results = (folder / rules["results"]).resolve()
     if not results.is_dir():
-        raise InputError(f"The campaign's batch was in {results}, which is gone. Keep the two folders together.")
-    present = {unicodedata.normalize("NFC", path.name) for path in results.iterdir()}
+        raise InputError(
+            f"The campaign's batch was in {results}, which is gone. Keep the two folders together, "
+            "and give the batch's folder its first name back."
+        )
 
-    def parse(_: int, columns: dict[str, str]) -> Exam:
-        if unicodedata.normalize("NFC", columns["id"]) not in present:
-            raise ValueError(
-                f"there is no result '{columns['id']}' in {results}; a spreadsheet may have changed the id"
-            )
+    def parse(columns: dict[str, str]) -> Exam:
         pathology, *ranks = ("" if rules["blind"] else columns.get(name, "") for name in _HINTS)
         suspicion, doubt = map(_share, ranks)
         return Exam(columns["id"], {name: columns.get(name, "") for name in CARRIED}, pathology, suspicion, doubt)
 
-    exams = {exam.id: exam for exam in read_table(folder / EXAMS, ("id", "patient"), parse)}
+    exams = {exam.id: exam for exam in _listed(folder, results, parse)}
     return Campaign(folder, results, rules["blind"], rules["grades_only"], exams)
+
+
+def _listed(folder: Path, results: Path, parse: Callable[[dict[str, str]], Row]) -> list[Row]:
+    """The rows of the campaign's table, with the leading zeros that a spreadsheet has taken put back."""
+    result_named = restorer(path.name for path in results.iterdir())
+
+    def restored(_: int, columns: dict[str, str]) -> Row:
+        if (exam_id := result_named(columns["id"])) is None:
+            raise ValueError(
+                f"there is no result '{columns['id']}' in {results}; a spreadsheet may have changed the id"
+            )
+        patient = columns["patient"]
+        if patient.isdigit() and (known := patients().get(exam_id, "")).lstrip("0") == patient.lstrip("0"):
+            patient = known or patient
+        return parse(columns | {"id": exam_id, "patient": patient})
+
+    @cache
+    def patients() -> dict[str, str]:
+        with suppress(InputError):
+            return {row["id"]: row.get("patient", "") for row in _analysed(results)}
+        return {}
+
+    return read_table(folder / EXAMS, ("id", "patient"), restored)
+
+
+def _analysed(results: Path) -> list[dict[str, str]]:
+    if not (results / SUMMARY).is_file():
+        raise InputError(f"{results} has no {SUMMARY}. Give the folder of a 'breast-dce batch' that has ended.")
+    rows = read_table(results / SUMMARY, ("id", "status"), lambda _, columns: columns)
+    if not (rows := [row for row in rows if row["status"] == "done"]):
+        raise InputError(f"No exam of {results} was analysed. Its {SUMMARY} gives the reasons.")
+    return rows
+
+
+def _exam_rows(
+    results: Path, summary: list[dict[str, str]], blind: bool, on_progress: OnProgress | None
+) -> list[dict[str, object]]:
+    rows: list[dict[str, object]] = []
+    for index, row in enumerate(summary):
+        if on_progress:
+            on_progress(Progress("campaign", f"Exam {index + 1} of {len(summary)}", index / len(summary)))
+        layout.read_record(results / row["id"])
+        rows.append({name: row.get(name) for name in ("id", *CARRIED)})
+        if not blind:
+            hints = row.get("pathology") or row.get("malignancy"), *_ranks(results / row["id"])
+            rows[-1] |= zip(_HINTS, hints, strict=True)
+    return rows
 
 
 def _share(cell: str) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from breast_dce.core.review import BREAST_TERMS
 from breast_dce.metrics.agreement import weighted_kappa
 from breast_dce.metrics.outlines import dice, surface_distances_mm
-from breast_dce.workflows.campaign.opinions import Opinion, Site
+from breast_dce.workflows.campaign.opinions import Opinion, Site, sites_of
 
 COUNTS = ("lesions_of_both", "only_first", "only_second")
 MEASURES = ("dice", "mean_surface_mm", "hausdorff_95_mm")
@@ -30,14 +30,15 @@ class Pair:
         self.exams: list[dict[str, Any]] = []
         self._grades: dict[str, list[tuple[str, str]]] = defaultdict(list)
 
-    def add(self, exam_id: str, opinions: dict[str, Opinion], sites: list[Site] | None) -> None:
+    def add(self, exam_id: str, opinions: dict[str, Opinion]) -> None:
+        """Only these two count. A third reader's outline could join lesions that they hold apart."""
         first, second = (opinions[reader] for reader in self.readers)
         for name in first.terms.keys() & second.terms.keys():
             self._grade(name.partition("_")[0], first.terms[name], second.terms[name])
         row: dict[str, Any] = {"id": exam_id} | dict.fromkeys((*COUNTS, *MEASURES))
-        if sites is not None:
+        if first.lesions is not None and second.lesions is not None:
             self._grade("any_lesion", *("yes" if opinion.lesions else "no" for opinion in (first, second)))
-            row |= self._outlines(sites)
+            row |= self._outlines(sites_of(dict(zip(self.readers, (first.lesions, second.lesions), strict=True))))
         self.exams.append(row)
 
     def summary(self) -> dict[str, Any]:
