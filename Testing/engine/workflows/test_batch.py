@@ -159,6 +159,11 @@ def test_a_second_run_does_only_what_is_out_of_date_and_keeps_a_readers_edits(ro
     assert [row["lesion"] for row in rows(output / "lesions.csv")] == ["7"]
     assert [(row["edited"], row["motion_mm"]) for row in rows(output / "summary.csv")] == [("lesions", "")]
 
+    # Whose exam a result is stays known when the summary lists other exams.
+    assert batch(table(root, "other.csv", "t1"), "-o", output) == 0
+    assert main(["import", "results", str(output), "-o", str(root / "read.csv")]) == 0
+    assert [(row["id"], row["patient"]) for row in rows(root / "read.csv")] == [("007", f"'{HOSTILE}")]
+
 
 def test_a_killed_worker_costs_its_exam_and_a_killed_batch_leaves_whole_results_only(root):
     output = root / "new"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import hashlib
+import json
 import shutil
 import threading
 from contextlib import ExitStack, suppress
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from breast_dce.workflows.models import Models
 
 STAMP = "batch.json"
-"""Says from which files and settings the result beside it was made."""
+"""Says from which files and settings the result beside it was made, and in ``columns`` whose exam it is."""
 _loaded = threading.local()
 
 
@@ -51,9 +52,13 @@ class SettingsRefused(InputError):
     """No exam can be analysed with these settings, so the batch ends."""
 
 
-def update_result(exam: Path, folder: Path, selection: Selection, settings: Settings) -> Outcome:
+def update_result(exam: Path, folder: Path, selection: Selection, settings: Settings, cells: dict[str, str]) -> Outcome:
+    """The table's ``cells`` are kept with the result, since the next run's summary may be of other exams."""
     try:
-        return Outcome(_update(exam, folder, selection, settings))
+        action = _update(exam, folder, selection, settings)
+        if (stamp := layout.read_json(folder / STAMP)).get("columns") != cells:
+            _replace(folder / STAMP, json.dumps(stamp | {"columns": cells}, indent=2).encode())
+        return Outcome(action)
     except SettingsRefused:
         raise
     except (InputError, OSError) as error:
@@ -139,7 +144,7 @@ def _is_current(folder: Path, stamp: dict[str, str]) -> bool:
         needed += [[f"phase-{index}.nii"] for index in range(len(record["phases"]))]
         needed += [[f"heatmap-{name}.nii.gz"] for name in record["heatmaps"]]
         whole = all(any((folder / name).is_file() for name in names) for names in needed)
-        return whole and layout.read_json(folder / STAMP) == stamp
+        return whole and layout.read_json(folder / STAMP).items() >= stamp.items()
     except (InputError, LookupError, TypeError):
         return False
 
@@ -161,11 +166,15 @@ def _discard_killed_runs(folder: Path) -> None:
 
 def _write_thumbnail(folder: Path) -> None:
     if picture := thumbnail((folder / layout.REPORT).read_text(encoding="utf-8")):
-        partial = folder / f".{THUMBNAIL}"
-        partial.write_bytes(picture)
-        partial.replace(folder / THUMBNAIL)
+        _replace(folder / THUMBNAIL, picture)
     else:
         (folder / THUMBNAIL).unlink(missing_ok=True)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{path.name}")
+    partial.write_bytes(content)
+    partial.replace(path)
 
 
 def _changed_ns(path: Path) -> int:

@@ -25,6 +25,7 @@ from breast_dce.workflows.batch.capacity import this_machine, worker_environment
 from breast_dce.workflows.batch.exam import Outcome, Settings, SettingsRefused, update_result
 from breast_dce.workflows.batch.tables import write_tables
 from breast_dce.workflows.batch.workers import Workers, cluster_workers, local_workers
+from breast_dce.workflows.campaign.folder import CARRIED
 
 _LOOK_FOR_WORKERS_S = 2
 
@@ -68,7 +69,8 @@ def run_batch(
 
     def start(pool: Workers, row: ExamRow) -> Future[Outcome]:
         chosen = row.selection_over(selection or Selection())
-        return pool.executor.submit(update_result, row.exam, output / row.id, chosen, settings)
+        cells = {name: row.columns.get(name, "") for name in CARRIED}
+        return pool.executor.submit(update_result, row.exam, output / row.id, chosen, settings, cells)
 
     def tell(message: str) -> None:
         on_progress(Progress("batch", message, tally.actions.total() / len(rows)))

@@ -22,6 +22,7 @@ from breast_dce.io.result_folder.edits import edited_files
 from breast_dce.io.result_folder.sheet import SHEET, Sheet, read_sheet
 from breast_dce.io.staging import settle
 from breast_dce.io.table import read_table
+from breast_dce.workflows.batch.exam import STAMP
 from breast_dce.workflows.campaign.folder import CARRIED
 from breast_dce.workflows.importing.table import Entry, LeftOut, Made
 from breast_dce.workflows.session import Session
@@ -43,12 +44,12 @@ def result_entries(root: Path, on_progress: OnProgress) -> Iterator[Entry]:
     for index, folder in enumerate(folders):
         on_progress(Progress("import", f"Result {index + 1} of {len(folders)}", index / len(folders)))
         try:
-            yield _row(folder, free_id(folder.name, taken), summaries[folder.parent].get(folder.name, {}))
+            yield _row(folder, free_id(folder.name, taken), summaries[folder.parent].get(folder.name))
         except InputError as error:
             yield LeftOut(str(folder), str(error))
 
 
-def _row(folder: Path, exam_id: str, summary: dict[str, str]) -> dict[str, object]:
+def _row(folder: Path, exam_id: str, summary: dict[str, str] | None) -> dict[str, object]:
     settle(folder)
     if (sheet := read_sheet(folder)) and sheet.status != "reviewed":
         raise InputError(f"its status is '{sheet}'.")
@@ -59,6 +60,8 @@ def _row(folder: Path, exam_id: str, summary: dict[str, str]) -> dict[str, objec
     exam, review = session.stored.exam, session.review
     unsettled = _why_unsettled(session, sheet)
     standing = None if unsettled else session.regions.keys() - review.rejected_lesions
+    if summary is None:
+        summary = layout.read_json(folder / STAMP).get("columns", {}) if (folder / STAMP).is_file() else {}
     given = {name: summary.get(name) for name in CARRIED} | (sheet.columns if sheet else {})
     if unsettled and not review.is_graded:
         raise InputError(unsettled)
