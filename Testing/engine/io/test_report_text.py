@@ -65,6 +65,13 @@ def test_an_abstention_gives_its_phrase_and_reason(text, phrase, reason):
     assert (label.value, label.phrase, label.reason) == (None, phrase, reason)
 
 
+def test_a_report_and_a_review_rank_categories_alike():
+    for right, left in (("6", "4B"), ("6", "0"), ("6", "3"), ("0", "4")):
+        review = Review(breasts={"right": BreastReview(right), "left": BreastReview(left)})
+        read = labels_of(f"Right: BI-RADS {right}. Left: BI-RADS {left}.", "radiology")
+        assert read["birads"] == review.as_cells(())["birads"] == (right if left == "3" else left)
+
+
 def test_our_own_text_to_paste_reads_back():
     review = Review(
         {1: LesionReview("accepted", "4B", pathology="invasive carcinoma"), 2: LesionReview(pathology="high-risk")},

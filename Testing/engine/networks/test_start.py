@@ -64,7 +64,7 @@ def test_no_stage_is_left_random(folder):
     [
         ("resnet18.no_such_tag", "resnet18", "could not be loaded.*start=scratch"),
         ("resnet18.tv_in1k", "resnet34", "resnet34.tv_in1k"),
-        ("no/such/folder", "resnet18", "a folder with model.safetensors"),
+        ("no/such/folder", "resnet18", "a trained model or model.safetensors"),
         ("yolov5n.pt", "yolov5n", "Set start to scratch"),
     ],
 )

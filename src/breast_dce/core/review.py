@@ -27,10 +27,11 @@ BREAST_TERMS: dict[str, tuple[str, ...]] = {
     "bpe": ("minimal", "mild", "moderate", "marked"),
     "density": ("a", "b", "c", "d"),
 }
+BIRADS_RISING = ("1", "2", "3", "6", "0", "4", "4A", "4B", "4C", "5")
+"""The ACR's order for an overall assessment, by what has to be done next: a new finding outranks a known cancer."""
 _RISING = {
     "status": ("unreviewed", "rejected", "accepted"),
-    # Category 0 still needs work-up, so it outranks a benign one.
-    "birads": ("1", "2", "3", "0", "4", "4A", "4B", "4C", "5", "6"),
+    "birads": BIRADS_RISING,
 }
 
 

@@ -114,6 +114,8 @@ def merge(session: Session, lesion_id: int, other_id: int) -> None:
         raise InputError(f"Lesions {lesion_id} and {other_id} are in different breasts, and cannot be merged.")
     terms = {name: getattr(own, name) or getattr(other, name) for name in LESION_TERMS}
     terms |= {name: highest(name, (own, other)) for name in ("status", "birads", "pathology")}
+    if "6" in (own.birads, other.birads):
+        terms["birads"] = "6"  # It is one lesion now, and that one is a proven cancer.
     terms["note"] = "; ".join(dict.fromkeys(filter(None, (own.note, other.note))))
     review = _with_lesion(_with_lesion(session.review, other_id, **asdict(LesionReview())), lesion_id, **terms)
     region = session.regions[other_id]

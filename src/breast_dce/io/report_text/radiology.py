@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from breast_dce.core.masks import Side
-from breast_dce.core.review import BREAST_TERMS
+from breast_dce.core.review import BIRADS_RISING, BREAST_TERMS
 from breast_dce.io.report_text import scales
 from breast_dce.io.report_text.mentions import SIDES, Label, Mention, Reading, agreed, by_side, highest, quoted, ranking
 from breast_dce.io.report_text.phrases import Found, find
 from breast_dce.io.report_text.statements import Statement, side_named, statements
 
-# By what has to be done next: a new suspicious finding outranks a known cancer.
-_URGENCY = ("1", "2", "3", "6", "0", "4", "4A", "4B", "4C", "5")
 _CORRECTS = re.compile(r"\b(?:correct(?:ed|ion)|should (?:read|be|have)|revised|amend|error|(?:graded|changed) .*to\b)")
 _TISSUE = rf"(?:densit|\bdense\b|composition|fibro-?glandular|\bfgt\b|\bfatty\b|{scales.BPE_NAME})"
 _OVERALL = re.compile(r"\b(?:overall|final|combined)\b")
@@ -159,7 +157,7 @@ def _assessment(found: list[Found], report: Sequence[Statement]) -> Reading:
     if not overall and (unsure := [label for label in sides.values() if label.reason.endswith("itself")]):
         exam = unsure[0]
     if any(entry.statement.section == "addendum" for entry in live) and exam.value:
-        added = highest([entry.mention for entry in live if entry.statement.section == "addendum"], _URGENCY)
+        added = highest([entry.mention for entry in live if entry.statement.section == "addendum"], BIRADS_RISING)
         if added.value != exam.value and len(sides) < 2:
             exam = Label(None, quoted(exam.phrase, added.phrase), "the addendum differs, and is no correction")
     if exam.value in ("1", "2", "3") and len(sides) == 1 and all(mention.side for mention in mentions):
@@ -176,8 +174,8 @@ def _covering(summaries: list[Mention], mentions: list[Mention]) -> Label:
     firm = [mention for mention in mentions if not mention.doubt]
     stated = [mention for mention in summaries if not mention.doubt]
     if not stated:
-        return highest(mentions, _URGENCY)
-    top = max(firm, key=ranking(_URGENCY))
+        return highest(mentions, BIRADS_RISING)
+    top = max(firm, key=ranking(BIRADS_RISING))
     if other := [mention for mention in stated if mention.value not in (top.value, str(top.value)[0])]:
         return agreed([other[0], top])
-    return highest([*firm, *summaries], _URGENCY)
+    return highest([*firm, *summaries], BIRADS_RISING)
