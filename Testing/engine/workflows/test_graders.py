@@ -20,7 +20,7 @@ from breast_dce.phantom import make_phantom
 from breast_dce.phantom.dicom import write_dicom
 from breast_dce.phantom.graded import graded_spec
 from breast_dce.phantom.spec import LESIONS
-from breast_dce.training.graded import GradedExam, deal
+from breast_dce.training.graded import GradedExam, check_enough, deal
 from breast_dce.workflows import graded_cohort
 from breast_dce.workflows.analyze import analyze
 from breast_dce.workflows.compare_grades import compare_grades
@@ -159,6 +159,14 @@ def test_analyze_shows_the_models_grades_also_after_an_edit_and_measures_as_trai
     assert edited.density["left"].percent < 0.6 * findings.density["left"].percent
     assert edited.density["left"].probabilities == pytest.approx(findings.density["left"].probabilities, abs=1e-3)
     assert (edited.bpe["left"].source, edited.density["left"].source) == ("calibrated", "model")
+
+
+def test_an_id_with_and_without_its_zeros_counts_as_one_graded_patient(tmp_path):
+    rows = [{"patient": f"{'00' * visit}{n}", "exam": f"{n}-{visit}"} for n in range(4) for visit in range(2)]
+    rows = read_cohort(write_table(tmp_path / "exams.csv", rows))
+    assert len({GradedExam(row, {}, tmp_path, {}, {}).patient for row in rows}) == 4
+    with pytest.raises(InputError, match=r"^4 patients have"):
+        check_enough([(row.patient, {"both": row.number % 4}) for row in rows], "bpe", 5)
 
 
 def test_folds_keep_a_patient_whole_and_spread_each_category(tmp_path):

@@ -21,7 +21,7 @@ from breast_dce.io.cohort import ExamRow
 from breast_dce.io.grades import SUBJECT_NAMES, SUBJECTS, Grades, Part, of_part
 from breast_dce.measure.parenchyma import BPE_SCALE, FGT_SCALE
 from breast_dce.metrics.grading import GradedCase, Verdict, grade_figures
-from breast_dce.training.labels import stratum
+from breast_dce.training.labels import patient_key, stratum
 from breast_dce.training.splits import deal_folds
 
 MIN_PATIENTS, FEW_PATIENTS, FEW_IN_CATEGORY = 8, 30, 3
@@ -50,7 +50,7 @@ class GradedExam:
 
     @property
     def patient(self) -> str:
-        return self.row.patient.casefold()
+        return patient_key(self.row.patient)
 
     def samples(self, source: str) -> Samples:
         tensors = safetensors.torch.load_file(self.folder / f"{source}.safetensors")
@@ -85,7 +85,7 @@ def write_exam(analysis: Analysis, findings: Findings, folder: Path) -> None:
 
 def check_enough(graded: Iterable[tuple[str, Grades]], subject: str, folds: int) -> list[str]:
     """Refuse patients and their grades if they are too few to learn from, and else return any warnings."""
-    pairs = {(patient.casefold(), grade) for patient, grades in graded for grade in grades.values()}
+    pairs = {(patient_key(patient), grade) for patient, grades in graded for grade in grades.values()}
     patients, counts = len({patient for patient, _ in pairs}), Counter(grade for _, grade in pairs)
     names, needed = BREAST_TERMS[subject], max(MIN_PATIENTS, folds)
     found = ", ".join(f"{counts[grade]} {name}" for grade, name in enumerate(names))

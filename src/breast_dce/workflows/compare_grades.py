@@ -14,11 +14,13 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.review import BREAST_TERMS
 from breast_dce.io.cohort import ExamRow, read_cohort
 from breast_dce.io.grades import PARTS, SUBJECTS, Part, of_part, read_grades
+from breast_dce.io.result_folder.layout import write_json
 from breast_dce.io.staging import staged
 from breast_dce.io.table import read_table
 from breast_dce.metrics.grading import FIRST_HIGH, GradedCase, Verdict, confusion_of, grade_figures_with_intervals
 from breast_dce.metrics.significance import bonferroni, delong, mcnemar
 from breast_dce.reports.grading import render_comparison
+from breast_dce.training.labels import patient_key
 
 FIGURES, REPORT = "grade-comparison.json", "grade-comparison.html"
 
@@ -59,7 +61,7 @@ def compare_grades(
         for part, truth in grades_of_row.items():
             verdicts = [of_part(answers.get(_key(row), {}), part) for answers in rivals.values()]
             for own, verdict in zip(cases.values(), filter(None, verdicts) if all(verdicts) else (), strict=False):
-                own.append(GradedCase(row.patient.casefold(), truth, verdict))
+                own.append(GradedCase(patient_key(row.patient), truth, verdict))
     if not (shared := len(next(iter(cases.values())))):
         raise InputError(f"No exam of {table} has a reference grade and an answer from each. Evaluate on this table.")
     if left_out := sum(map(len, truths)) - shared:
@@ -79,7 +81,7 @@ def compare_grades(
         "tests": paired_tests(cases),
     }
     with staged(output) as stage:
-        (stage / FIGURES).write_text(json.dumps(comparison, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+        write_json(stage / FIGURES, comparison)
         (stage / REPORT).write_text(render_comparison(comparison, cases), encoding="utf-8", errors="replace")
     return comparison
 
@@ -145,11 +147,13 @@ def _read_answers(path: Path, categories: Sequence[str]) -> _Answers:
         if not (known and all(0 <= one <= 1 for one in (float(cells["score"]), *probabilities))):
             raise ValueError("it is not as 'breast-dce evaluate' wrote it; evaluate again")
         verdict = Verdict(categories.index(cells["category"]), float(cells["score"]), probabilities)
-        answers.setdefault((cells["patient"].casefold(), cells["id"]), {})[PARTS[PARTS.index(cells["side"])]] = verdict
+        answers.setdefault((patient_key(cells["patient"]), cells["id"]), {})[PARTS[PARTS.index(cells["side"])]] = (
+            verdict
+        )
 
     read_table(path, ("patient", "id", "side", "score", "category"), parse)
     return answers
 
 
 def _key(row: ExamRow) -> tuple[str, str]:
-    return row.patient.casefold(), row.id
+    return patient_key(row.patient), row.id
