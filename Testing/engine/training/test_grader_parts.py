@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from sklearn.utils.class_weight import compute_class_weight
 
 from breast_dce.core.errors import InputError
+from breast_dce.networks.device import mixed_precision
 from breast_dce.networks.graders import build_grader
 from breast_dce.networks.ordinal import OrdinalNet
 from breast_dce.training.grader_augment import augmented
 from breast_dce.training.graders import class_weights, network_maker
-from breast_dce.training.loop import mixed_precision
 from breast_dce.training.scales import fit_cut_offs
 from breast_dce.workflows.train import load_recipe
 

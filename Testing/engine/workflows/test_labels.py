@@ -54,6 +54,12 @@ def test_a_label_that_the_table_has_is_kept_and_a_difference_is_told(tmp_path, c
     assert "row 2: the table's label is kept; the report gives bpe marked" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("cell", "report"), [("Yes", "DCIS."), ("1.0", "DCIS."), ("FALSE", "Adenosis.")])
+def test_a_malignancy_that_training_reads_does_not_differ_from_a_report_that_agrees(tmp_path, cell, report):
+    (new,) = labelled(table(tmp_path, {"pathology_report": report, "malignancy": cell}))
+    assert (new["malignancy"], new["malignancy_report_note"]) == (cell, "")
+
+
 def test_a_cell_that_says_unknown_is_filled(tmp_path):
     (new,) = labelled(table(tmp_path, {"report": REPORT, "density": "NA", "birads": "-"}))
     assert (new["density"], new["birads"]) == ("d", "4")

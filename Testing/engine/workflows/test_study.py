@@ -18,10 +18,12 @@ from breast_dce.core.exam import DceExam, Phase
 from breast_dce.core.grid import Grid, Volume
 from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.inference import study_malignancy
+from breast_dce.inference.malignancy import check_exam
 from breast_dce.inference.study_detectors import load_study_detector
 from breast_dce.io.nifti import write_volume
 from breast_dce.measure.regions import lesion_regions
 from breast_dce.networks.model_folder import STARTERS, WEIGHTS, patient_digest
+from breast_dce.networks.study_models import read_ensemble
 from breast_dce.networks.yolo.dataset import Sample, SliceDataset
 from breast_dce.networks.yolo.library import import_ultralytics
 from breast_dce.workflows.evaluate import evaluate_model
@@ -125,13 +127,13 @@ def test_a_patch_detector_learns_and_hands_its_frozen_layers_to_an_ensemble_that
     assert headings[:2] == ["patient", "score"]
     assert [metrics["roc_auc"], *(own["roc_auc"] for own in metrics["per_slice"].values())] == [1] * 6
 
-    loaded, radius = study_malignancy.load(model), np.hypot(X - 30, Y - 50)[None] / 10
+    loaded, radius = read_ensemble(model), np.hypot(X - 30, Y - 50)[None] / 10
     middle, rim = 60 + 120 * (radius < 0.55), 60 + 120 * ((radius > 0.55) & (radius < 0.9))
     region = lesion_regions((radius < 1).astype(np.uint8), exam.grid)[1]
     scores = []
     for posts in ((middle, rim), (rim, middle)):
         lesion = replace(exam, phases=tuple(Phase(image.astype(np.float32)) for image in (0 * rim, *posts)))
-        study_malignancy.check_exam(loaded, lesion)
+        check_exam(loaded, lesion)
         scores.append(study_malignancy.score_lesion(loaded, lesion, region, CPU)["calibrated_mean"])
     assert scores[0] < 0.5 < scores[1]
 

@@ -14,7 +14,7 @@ from breast_dce.core.exam import DceExam
 from breast_dce.inference.lesion_crops import crop_pixel_mm, lesion_crops, phase_step_s
 from breast_dce.measure.regions import Region
 from breast_dce.measure.timing import early_and_late
-from breast_dce.networks.device import network_dtype
+from breast_dce.networks.device import mixed_precision
 from breast_dce.networks.malignancy import MalignancyCard, MalignancyModel, crop_input, lesion_size
 
 ENSEMBLES = ("calibrated_mean", "calibrated_max", "uncalibrated_mean", "uncalibrated_max")
@@ -73,7 +73,7 @@ def lesion_logit(member: nn.Module, crops: Tensor, size: float, device: torch.de
     logits = []
     for some in crops.split(_SLICES_PER_BATCH):
         views = torch.cat([some.rot90(turns, (2, 3)) for turns in range(4)]).to(device, torch.float32)
-        with torch.autocast(device.type, torch.bfloat16, enabled=network_dtype(device) == torch.bfloat16):
+        with mixed_precision(device):
             logits.append(member(views, torch.full((len(views),), size, device=device)))
     return torch.cat(logits).mean().item()
 

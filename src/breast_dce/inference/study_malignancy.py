@@ -10,13 +10,10 @@ import torch
 from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array
 from breast_dce.inference.lesion_crops import lesion_crops
-from breast_dce.inference.malignancy import check_exam, join_folds
+from breast_dce.inference.malignancy import join_folds
 from breast_dce.measure.regions import Region
 from breast_dce.networks.patch_resnet import positive_logits
 from breast_dce.networks.study_models import StudyEnsemble, crop_images
-from breast_dce.networks.study_models import read_ensemble as load
-
-__all__ = ["check_exam", "crop_logits", "load", "score_lesion", "score_logits"]
 
 
 def score_lesion(model: StudyEnsemble, exam: DceExam, region: Region, device: torch.device) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -92,3 +93,8 @@ def _zip_entries(path: Path, closing: ExitStack) -> Iterator[SourceFile]:
             raise InputError(f"{path.name} has a password or an unusual compression. Unpack it and give the folder.")
         if not PurePosixPath(entry.filename).name.startswith("."):
             yield SourceFile(entry.filename, entry.file_size, partial(archive.open, entry))
+
+
+def path_from(folder: Path, path: Path) -> str:
+    """Relative, so that it holds wherever a shared disk is mounted. None such leads to another Windows drive."""
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()

@@ -12,7 +12,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.masks import SIDE_LABELS
 from breast_dce.core.review import BREAST_TERMS
 from breast_dce.io.cohort import ExamRow
-from breast_dce.io.table import listed
+from breast_dce.io.table import column_name, listed
 
 Part = Literal["right", "left", "both"]
 """What a grade is given to: one breast, or the exam as a whole."""
@@ -65,7 +65,7 @@ def read_grades(
     The columns in ``without`` count in no average.
     """
     sources = _sources(list(rows[0].columns))
-    names = ["_".join(name.lower().split()) for name in names]
+    names = [column_name(name) for name in names]
     sources |= {name: {name: _part(name)} for name in names if name in rows[0].columns and name not in sources}
     if missing := [name for name in names if name not in sources]:
         raise InputError(f"{table} has no column {', '.join(missing)}. Its columns are: {', '.join(rows[0].columns)}.")

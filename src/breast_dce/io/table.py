@@ -97,8 +97,13 @@ def csv_writer(path: Path, headings: Sequence[str]) -> Iterator[Callable[[Iterab
         yield lambda cells: writer.writerow(map(_inert, cells))
 
 
+def column_name(heading: str) -> str:
+    """A heading, or a user's mention of one, as ``read_table`` spells it."""
+    return "_".join(heading.lower().split())
+
+
 def _names(headings: list[str]) -> list[str]:
-    return ["_".join(heading.lower().split()) for heading in headings]
+    return [column_name(heading) for heading in headings]
 
 
 def _inert(cell: object) -> object:

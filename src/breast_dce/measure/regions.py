@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -89,3 +90,11 @@ def cut_region(mask: Array, box: Box, grid: Grid) -> Region:
     inner = bounding_box(mask)
     moved = tuple(slice(o.start + i.start, o.start + i.stop) for o, i in zip(box, inner, strict=True))
     return Region(grid, moved, mask[inner])
+
+
+def label_map(regions: Iterable[Region], grid: Grid) -> Array:
+    """Their ids count from 1. Where they overlap, the later one stands."""
+    labels = np.zeros(grid.shape, np.uint16)
+    for label, region in enumerate(regions, start=1):
+        labels[region.box][region.mask] = label
+    return labels

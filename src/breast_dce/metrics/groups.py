@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -25,3 +25,8 @@ def size_groups(items: Iterable[Item], size: Callable[[Item], float], unit: str)
     """The groups that are not empty, with their names, the smallest first."""
     groups = grouped(items, lambda item: bisect_left(_SIZE_LIMITS, size(item)))
     return [(f"{_SIZE_NAMES[index]} {unit}", groups[index]) for index in sorted(groups)]
+
+
+def site_groups(sites: Mapping[str, list[Item]]) -> list[tuple[str, list[Item]]]:
+    """With their names, in the order of these. There are none where no row names a site."""
+    return [(site or "no site", sites[site]) for site in sorted(sites) if any(sites)]

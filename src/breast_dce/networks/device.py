@@ -45,3 +45,8 @@ def _cpu_has_bfloat16() -> bool:
     # torch has no public query. Builds without this one get float32, which is always safe.
     query = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
     return torch.backends.mkldnn.is_available() and query is not None and bool(query())
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """For a forward pass: bfloat16 where the device computes in it, which needs no scaling of the loss."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=network_dtype(device) == torch.bfloat16)

@@ -95,6 +95,11 @@ def seen_patients(patients: Iterable[str], inherited: Iterable[str]) -> list[str
     return sorted({*map(patient_digest, patients), *inherited})
 
 
+def is_model(name: str) -> bool:
+    """Whether a recipe's ``start`` names one of our models, and not a hub's weights."""
+    return name in STARTERS or (Path(name) / CARD).is_file()
+
+
 def model_folder(model: str | Path) -> Path:
     """A model is given by its folder, or a shipped one by its name."""
     folder = STARTERS.get(str(model), Path(model))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from breast_dce.core.grid import Array
-from breast_dce.networks.device import network_dtype
+from breast_dce.networks.device import mixed_precision
 from breast_dce.networks.resnet import ResNetStages
 
 POSITIVE = 0
@@ -36,7 +36,7 @@ class PatchResNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         images = (images - self.mean[:, None, None]) / self.deviation[:, None, None]
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=network_dtype(images.device) == torch.bfloat16):
+        with mixed_precision(images.device):
             features = self.stages.features(images.contiguous(memory_format=torch.channels_last))
         return self.head(features.float().mean(dim=(2, 3)))
 

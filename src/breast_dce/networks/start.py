@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from breast_dce.core.errors import InputError
-from breast_dce.networks.model_folder import CARD, STARTERS, load_model
+from breast_dce.networks.model_folder import is_model, load_model
 from breast_dce.networks.resnet import STAGE_BLOCKS
 
 SCRATCH = "scratch"
@@ -59,7 +59,7 @@ def find_start(name: str, architecture: str) -> Start:
     """``name`` is "scratch", a detector, a folder with a hub model's weights, or a timm name."""
     if name == SCRATCH:
         return Start(name)
-    if name in STARTERS or (Path(name) / CARD).is_file():
+    if is_model(name):
         model = load_model(name)
         theirs = model.card.architecture
         if theirs != architecture and not {theirs, architecture} <= STAGE_BLOCKS.keys():

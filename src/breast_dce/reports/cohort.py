@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image, ImageDraw
 
 from breast_dce import __version__
+from breast_dce.reports.pages import page_environment, script_sha256
 from breast_dce.reports.wording import DISCLAIMER
 
 THUMBNAIL = "thumbnail.jpg"
@@ -71,10 +70,7 @@ def thumbnail(report: str) -> bytes | None:
 
 def render_overview(exams: Iterable[dict[str, Any]], done: int, failed: int) -> Iterator[str]:
     """The page, piece by piece. Each exam is a row of the summary, and says in ``pictured`` if it has a thumbnail."""
-    environment = Environment(
-        loader=PackageLoader("breast_dce.reports"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    digest = hashlib.sha256(environment.get_template("cohort.js").render().encode()).digest()
+    environment = page_environment()
     return environment.get_template("cohort.html").generate(
         exams=exams,
         done=done,
@@ -82,7 +78,7 @@ def render_overview(exams: Iterable[dict[str, Any]], done: int, failed: int) -> 
         thumbnail=THUMBNAIL,
         disclaimer=DISCLAIMER,
         version=__version__,
-        script_sha256=base64.b64encode(digest).decode(),
+        script_sha256=script_sha256(environment, "cohort.js"),
     )
 
 

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from breast_dce import __version__
 from breast_dce.core.grid import Array
 from breast_dce.reports.evaluation_plots import Plot
+from breast_dce.reports.pages import page_environment
 from breast_dce.reports.pixels import grey_uri
 from breast_dce.reports.wording import DISCLAIMER
 
@@ -127,8 +126,4 @@ def render_overview(title: str, tables: Sequence[Table], plots: Sequence[Plot]) 
 
 
 def _page(template: str, content: dict[str, Any]) -> str:
-    loader = PackageLoader("breast_dce.reports")
-    environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.get_template(template).render(content, disclaimer=DISCLAIMER, version=__version__)
+    return page_environment().get_template(template).render(content, disclaimer=DISCLAIMER, version=__version__)

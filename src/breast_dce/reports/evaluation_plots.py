@@ -29,10 +29,6 @@ class Plot:
     diagonal: bool = False
 
 
-def roc_plot(model: Ranking, size: Ranking) -> Plot:
-    return roc_lines_plot({"model": model, "size alone": size})
-
-
 def roc_lines_plot(rankings: dict[str, Ranking]) -> Plot:
     """A ranking of one class only has no line."""
     drawn = {name: one for name, one in rankings.items() if one.positives and one.false[-1]}
@@ -40,19 +36,11 @@ def roc_lines_plot(rankings: dict[str, Ranking]) -> Plot:
     return Plot("ROC", "1 − specificity", "Sensitivity", lines, diagonal=True)
 
 
-def precision_plot(ranking: Ranking) -> Plot:
-    return precision_lines_plot({"model": ranking})
-
-
 def precision_lines_plot(rankings: dict[str, Ranking]) -> Plot:
     """In steps, whose area is the average precision."""
     drawn = {name: one for name, one in rankings.items() if one.positives}
     lines = {name: _points(one.sensitivity.repeat(2)[:-1], one.precision.repeat(2)[1:]) for name, one in drawn.items()}
     return Plot("Precision and recall", "Recall", "Precision", lines)
-
-
-def froc_plot(ranking: Ranking, scans: int, slices: int) -> Plot:
-    return froc_lines_plot({"a scan": (ranking, scans), "a slice": (ranking, slices)}, "False candidates")
 
 
 def froc_lines_plot(rankings: dict[str, tuple[Ranking, int]], x_title: str) -> Plot:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
 from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Template
 
 from breast_dce import __version__
 from breast_dce.core.findings import Findings
@@ -16,6 +14,7 @@ from breast_dce.reports import wording
 from breast_dce.reports.background import BPE_BANDS, bpe_panels, slab_rows
 from breast_dce.reports.chart import curve_chart
 from breast_dce.reports.key_slices import CURVE_COLOURS, HEATMAP_NAMES, key_slices
+from breast_dce.reports.pages import page_environment, script_sha256
 from breast_dce.reports.pixels import HEAT_COLOURS
 from breast_dce.reports.projections import projection_rows
 from breast_dce.reports.quality import FGT_COLOUR, mask_rows, registration_panels
@@ -47,11 +46,7 @@ def render_report(analysis: Analysis, findings: Findings) -> str:
 
 @cache
 def _template() -> Template:
-    loader = PackageLoader("breast_dce.reports")
-    environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    script = environment.get_template("copy.js").render()
+    environment = page_environment()
     environment.globals |= {
         "version": __version__,
         "wording": wording,
@@ -62,7 +57,6 @@ def _template() -> Template:
         "model_names": HEATMAP_NAMES | wording.MODEL_NAMES,
         "bpe_bands": BPE_BANDS,
         "fgt_colour": FGT_COLOUR,
-        # The page's security policy lets this one script run, and no other.
-        "script_sha256": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "script_sha256": script_sha256(environment, "copy.js"),
     }
     return environment.get_template("report.html")

@@ -17,13 +17,14 @@ from breast_dce.core.events import OnProgress, Progress
 from breast_dce.core.grid import Array
 from breast_dce.inference.slice_heat import SliceDetector
 from breast_dce.io.slice_table import SliceRow
+from breast_dce.networks.device import mixed_precision
 from breast_dce.networks.inputs import INPUTS
 from breast_dce.networks.model_folder import DETECTOR, KINDS, ModelCard, build_network, seen_patients
 from breast_dce.networks.resnet import STRIDE
 from breast_dce.networks.start import Start, find_start
 from breast_dce.networks.yolo import yolo_loss
 from breast_dce.training.batches import TILES_PER_SIDE, Batch, MosaicSampler
-from breast_dce.training.loop import Regimen, fit, mixed_precision
+from breast_dce.training.loop import Regimen, fit
 from breast_dce.training.recipe import DetectorRecipe
 from breast_dce.training.scoring import find_candidates, held_out_figures
 from breast_dce.training.slices import LabelledSlice, load_slices
@@ -59,13 +60,9 @@ def train_detector(
     threshold = round(find_candidates(heat, validation).threshold(), 3)
     return network, ModelCard(
         task=DETECTOR,
-        architecture=recipe.architecture,
         inputs=INPUTS,
         threshold=threshold,
-        trained_on=f"{len({one.patient for one in train})} patients of {recipe.trained_on}",
-        credit=recipe.credit or None,
-        licence=recipe.licence or None,
-        recipe=recipe.settings(),
+        **recipe.card_fields(f"{len({one.patient for one in train})} patients"),
         held_out=held_out_figures(heat, threshold, test),
         losses=[losses],
         seen_patients=seen_patients((one.patient for one in train + validation), start.seen_patients),

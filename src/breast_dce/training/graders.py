@@ -18,6 +18,7 @@ from breast_dce.core.grid import Array
 from breast_dce.inference.grader_inputs import network_input
 from breast_dce.inference.graders import judge
 from breast_dce.io.grades import Part, of_part
+from breast_dce.networks.device import mixed_precision
 from breast_dce.networks.graders import build_grader, check_design
 from breast_dce.networks.ordinal import OrdinalNet
 from breast_dce.networks.start import SCRATCH, published_weights
@@ -25,8 +26,7 @@ from breast_dce.networks.study_graders import CLASSES, Vgg19
 from breast_dce.training.graded import GradedExam, Verdicts, deal
 from breast_dce.training.grader_augment import augmented
 from breast_dce.training.labels import given_part
-from breast_dce.training.loop import Regimen, fit, mixed_precision
-from breast_dce.training.malignancy import fold_progress
+from breast_dce.training.loop import Regimen, fit, fold_progress
 from breast_dce.training.recipe import Recipe
 
 _VALIDATION_FOLDS = 10

@@ -5,8 +5,10 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Sequence
 
+from breast_dce.core.errors import InputError
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.slice_table import SliceRow
+from breast_dce.io.table import listed
 
 PARTS = ("train", "validation", "test")
 _PART_ALIASES = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
@@ -26,8 +28,12 @@ def patient_key(patient: str) -> str:
 
 
 def malignant(row: AnyRow) -> bool | None:
+    return parse_malignancy(row.columns.get("malignancy", ""))
+
+
+def parse_malignancy(cell: str) -> bool | None:
     """None without a valid label."""
-    return _MALIGNANT.get(row.columns.get("malignancy", "").lower())
+    return _MALIGNANT.get(cell.lower())
 
 
 def given_part(row: AnyRow) -> str:
@@ -67,3 +73,8 @@ def split_faults(rows: Sequence[AnyRow]) -> Faults:
             )
             faults.append((row.number, fault))
     return faults
+
+
+def refuse_faults(faults: Faults, title: str = "Correct these rows:") -> None:
+    if faults:
+        raise InputError(listed(title, [f"row {number}: {fault}" for number, fault in sorted(set(faults))]))

@@ -12,12 +12,13 @@ import torch
 from torch import Tensor
 
 from breast_dce.core.errors import InputError
+from breast_dce.core.events import OnProgress, Progress
 from breast_dce.core.grid import Array
 from breast_dce.io.slice_table import SliceRow
-from breast_dce.io.table import listed
 from breast_dce.metrics.groups import grouped
 from breast_dce.networks.malignancy import crop_input, lesion_size
-from breast_dce.training.labels import label_faults, malignant
+from breast_dce.training.labels import label_faults, malignant, refuse_faults, stratum
+from breast_dce.training.splits import deal_folds
 from breast_dce.training.spool import on_disk
 
 
@@ -58,9 +59,7 @@ def find_lesion_rows(rows: Sequence[SliceRow], phases: int, size_unit: str) -> l
             problems.append((row.number, "it has no mm_per_px, and the model takes sizes in millimetres"))
         if len(row.boxes_px) > 1:
             problems.append((row.number, "its slice has several boxes; keep the one that the label speaks of"))
-    if problems:
-        faults = [f"row {number}: {fault}" for number, fault in sorted(set(problems))]
-        raise InputError(listed("Correct these rows:", faults))
+    refuse_faults(problems)
     return [
         LesionRows(patient, next((label for label in map(malignant, own) if label is not None), None), own)
         for (patient, _), own in grouped(used, lambda row: (row.patient, row.exam)).items()
@@ -104,3 +103,31 @@ def read_crop(row: SliceRow, phases: int) -> Array:
 def _channels(row: SliceRow, index: int) -> tuple[str, ...]:
     """The image that is a subtraction, or the two that make it, or nothing."""
     return next((names for names in ((f"sub{index}",), (f"post{index}", "pre")) if row.images.keys() >= {*names}), ())
+
+
+def usable_phases(rows: Sequence[SliceRow], on_progress: OnProgress) -> int:
+    """Exams differ in their number of phases. In a slice table, an image that other rows have is a gap."""
+    counts = [max(count_phases(row), 1) for row in rows] or [1]
+    if not (rows and rows[0].exam):
+        return max(counts)
+    if min(counts) < max(counts):
+        fewest = rows[counts.index(min(counts))].number
+        warning = f"The model takes the first {min(counts)} of up to {max(counts)} phases, as row {fewest} has no more."
+        on_progress(Progress("warning", warning, 0))
+    return min(counts)
+
+
+def lesion_folds(lesions: Sequence[LesionRows], folds: int) -> Array:
+    """Each lesion's fold, which is its patient's."""
+    # A patient with a malignant exam among benign ones is dealt as malignant.
+    benign_first = sorted(lesions, key=lambda one: bool(one.malignant))
+    strata = {one.patient: (bool(one.malignant), stratum(one.rows[0])) for one in benign_first}
+    cancers = sum(is_cancer for is_cancer, _ in strata.values())
+    benign = len(strata) - cancers
+    if min(cancers, benign) < folds:
+        raise InputError(
+            f"There are {benign} benign and {cancers} malignant patients to train on, and each of the {folds} "
+            "folds needs one of each. Add patients, or lower the setting folds."
+        )
+    dealt = deal_folds(strata, folds)
+    return np.array([dealt[lesion.patient] for lesion in lesions])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +14,6 @@ from torch import Tensor, nn
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
-from breast_dce.networks.device import network_dtype
 from breast_dce.training import processes
 from breast_dce.training.checkpoint import Checkpoint, Epoch
 from breast_dce.training.recipe import Recipe
@@ -39,11 +38,6 @@ class Regimen:
 
 
 _DEFAULT = Regimen()
-
-
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """For a forward pass: bfloat16 where the device computes in it, which needs no scaling of the loss."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=network_dtype(device) == torch.bfloat16)
 
 
 def fit(
@@ -142,3 +136,11 @@ def _unfreeze(network: nn.Module) -> None:
     for part in network.modules():
         if (own := list(part.parameters(recurse=False))) and not any(parameter.requires_grad for parameter in own):
             part.eval()
+
+
+def fold_progress(on_progress: OnProgress, fold: int, folds: int) -> OnProgress:
+    def report(step: Progress) -> None:
+        message, fraction = f"Fold {fold + 1} of {folds}. {step.message}", (fold + step.fraction) / folds
+        on_progress(replace(step, message=message, fraction=fraction, curve=f"fold {fold + 1}"))
+
+    return report

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -13,21 +12,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
-from breast_dce.core.grid import Array
 from breast_dce.inference.malignancy import lesion_logit
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.metrics.calibration import fit_temperature
 from breast_dce.metrics.ranking import rank
+from breast_dce.networks.device import mixed_precision
 from breast_dce.networks.malignancy import CROP_INPUTS, CropClassifier, MalignancyCard
 from breast_dce.networks.model_folder import MALIGNANCY, seen_patients
 from breast_dce.networks.start import Start, find_start
-from breast_dce.training.labels import stratum
-from breast_dce.training.lesions import LesionCrops, LesionRows, count_phases, find_lesion_rows, load_all_crops
-from breast_dce.training.loop import Regimen, fit, mixed_precision
+from breast_dce.training.lesions import (
+    LesionCrops,
+    find_lesion_rows,
+    lesion_folds,
+    load_all_crops,
+    usable_phases,
+)
+from breast_dce.training.loop import Regimen, fit, fold_progress
 from breast_dce.training.recipe import MalignancyRecipe
-from breast_dce.training.splits import deal_folds, given_parts
+from breast_dce.training.splits import without_test_patients
 
 
 def train_malignancy(
@@ -37,8 +40,7 @@ def train_malignancy(
 
     A fold's own patients set its temperature and nothing else, so their uncalibrated logits are a fair test.
     """
-    parts = given_parts(rows)
-    rows = [row for row in rows if parts.get(row.patient) != "test"]
+    rows = without_test_patients(rows)
     phases = usable_phases(rows, on_progress)
     size_unit = "mm" if any(row.mm_per_px for row in rows) else "px"
     lesions = find_lesion_rows(rows, phases, size_unit)
@@ -66,12 +68,8 @@ def train_malignancy(
     steps_s = [step_s for one in lesions if (step_s := one.rows[0].phase_step_s)]
     return members, MalignancyCard(
         task=MALIGNANCY,
-        architecture=recipe.architecture,
         inputs=CROP_INPUTS,
-        trained_on=f"{len(patients)} patients ({benign} benign, {cancers} malignant) of {recipe.trained_on}",
-        credit=recipe.credit or None,
-        licence=recipe.licence or None,
-        recipe=recipe.settings(),
+        **recipe.card_fields(f"{len(patients)} patients ({benign} benign, {cancers} malignant)"),
         held_out={"patients": len(patients)}
         | {f"cross_validated_{name}": round(rank(values, malignant).roc_auc(), 3) for name, values in scores.items()},
         losses=losses,
@@ -82,42 +80,6 @@ def train_malignancy(
         temperatures=temperatures,
         phase_step_s=round(median(steps_s), 1) if steps_s else None,
     )
-
-
-def lesion_folds(lesions: Sequence[LesionRows], folds: int) -> Array:
-    """Each lesion's fold, which is its patient's."""
-    # A patient with a malignant exam among benign ones is dealt as malignant.
-    benign_first = sorted(lesions, key=lambda one: bool(one.malignant))
-    strata = {one.patient: (bool(one.malignant), stratum(one.rows[0])) for one in benign_first}
-    cancers = sum(is_cancer for is_cancer, _ in strata.values())
-    benign = len(strata) - cancers
-    if min(cancers, benign) < folds:
-        raise InputError(
-            f"There are {benign} benign and {cancers} malignant patients to train on, and each of the {folds} "
-            "folds needs one of each. Add patients, or lower the setting folds."
-        )
-    dealt = deal_folds(strata, folds)
-    return np.array([dealt[lesion.patient] for lesion in lesions])
-
-
-def fold_progress(on_progress: OnProgress, fold: int, folds: int) -> OnProgress:
-    def report(step: Progress) -> None:
-        message, fraction = f"Fold {fold + 1} of {folds}. {step.message}", (fold + step.fraction) / folds
-        on_progress(replace(step, message=message, fraction=fraction, curve=f"fold {fold + 1}"))
-
-    return report
-
-
-def usable_phases(rows: Sequence[SliceRow], on_progress: OnProgress) -> int:
-    """Exams differ in their number of phases. In a slice table, an image that other rows have is a gap."""
-    counts = [max(count_phases(row), 1) for row in rows] or [1]
-    if not (rows and rows[0].exam):
-        return max(counts)
-    if min(counts) < max(counts):
-        fewest = rows[counts.index(min(counts))].number
-        warning = f"The model takes the first {min(counts)} of up to {max(counts)} phases, as row {fewest} has no more."
-        on_progress(Progress("warning", warning, 0))
-    return min(counts)
 
 
 def _fitted(

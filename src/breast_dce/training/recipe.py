@@ -47,6 +47,16 @@ class Recipe:
         left_out = (*_CARD_TEXTS, *(() if self.stratify else ("stratify",)))
         return {key: value for key, value in asdict(self).items() if key not in left_out}
 
+    def card_fields(self, cohort: str) -> dict[str, Any]:
+        """What any model's card takes from its recipe. ``cohort`` counts the training data, as in "40 patients"."""
+        return {
+            "architecture": self.architecture,
+            "trained_on": f"{cohort} of {self.trained_on}",
+            "credit": self.credit or None,
+            "licence": self.licence or None,
+            "recipe": self.settings(),
+        }
+
     def _check_positive(self, *names: str) -> None:
         for name in names:
             if not 0 < getattr(self, name) < math.inf:

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from breast_dce.core.errors import InputError
 from breast_dce.io.slice_table import SliceRow
-from breast_dce.io.table import listed
-from breast_dce.training.labels import PARTS, AnyRow, given_part, patient_key, split_faults, stratum
+from breast_dce.training.labels import PARTS, AnyRow, given_part, patient_key, refuse_faults, split_faults, stratum
 
 # 7:1:2, in an order that keeps those shares in any run of patients.
 _CYCLE = ("train", "test", "validation", "train", "train", "train", "test", "train", "train", "train")
@@ -48,6 +47,10 @@ def _places(strata: Mapping[str, tuple[bool, str]]) -> dict[str, int]:
 
 def given_parts(rows: Sequence[AnyRow]) -> dict[str, str]:
     """Each patient's part by the column ``split``, or nothing where that is empty."""
-    if faults := split_faults(rows):
-        raise InputError(listed("Correct these rows:", [f"row {number}: {fault}" for number, fault in faults]))
+    refuse_faults(split_faults(rows))
     return {row.patient: part for row in rows if (part := given_part(row))}
+
+
+def without_test_patients(rows: Sequence[SliceRow]) -> list[SliceRow]:
+    parts = given_parts(rows)
+    return [row for row in rows if parts.get(row.patient) != "test"]

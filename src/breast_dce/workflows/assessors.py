@@ -39,10 +39,11 @@ def load_assessor(folder: Path, device: torch.device) -> Assessor:
 def _malignancy(folder: Path, device: torch.device) -> Assessor:
     from breast_dce.inference import malignancy, study_malignancy
     from breast_dce.networks.malignancy import load_malignancy_model
+    from breast_dce.networks.study_models import read_ensemble
 
     published = model_task(folder) == STUDY_MALIGNANCY
     scorer: Any = study_malignancy if published else malignancy
-    model = study_malignancy.load(folder) if published else load_malignancy_model(folder)
+    model = read_ensemble(folder) if published else load_malignancy_model(folder)
 
     def assess(analysis: Analysis, findings: Findings, predictions: Predictions) -> Predictions:
         masks, lesions = analysis.masks, {}
@@ -52,7 +53,7 @@ def _malignancy(folder: Path, device: torch.device) -> Assessor:
                 lesions[outline_key(analysis, region)] = [scores["calibrated_mean"], scores["spread"]]
         return replace(predictions, lesions=lesions)
 
-    return Assessor(folder, model.info, assess, partial(scorer.check_exam, model))
+    return Assessor(folder, model.info, assess, partial(malignancy.check_exam, model))
 
 
 def _grader(folder: Path, device: torch.device) -> Assessor:

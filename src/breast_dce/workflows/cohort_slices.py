@@ -9,8 +9,8 @@ from pathlib import Path
 from breast_dce.core.errors import InputError
 from breast_dce.io.cohort import ExamRow, read_cohort
 from breast_dce.io.slice_table import CHANNEL, SliceRow, read_slice_table
-from breast_dce.io.table import listed, table_lines
-from breast_dce.training.labels import Faults, label_faults, patient_key, split_faults
+from breast_dce.io.table import table_lines
+from breast_dce.training.labels import Faults, label_faults, patient_key, refuse_faults, split_faults
 from breast_dce.workflows.cache import cached
 from breast_dce.workflows.exam_slices import read_slices, write_crops, write_slices
 from breast_dce.workflows.jobs import Job, Row, TrainingJob
@@ -102,6 +102,4 @@ def _made_rows(
 
 
 def _refuse(job: Job, faults: Faults) -> None:
-    if faults:
-        problems = [f"row {number}: {fault}" for number, fault in sorted(faults)]
-        raise InputError(listed(f"Correct these rows of {job.table}:", problems))
+    refuse_faults(faults, f"Correct these rows of {job.table}:")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress
+from breast_dce.io.result_folder.layout import write_json
 from breast_dce.io.staging import staged
 from breast_dce.io.table import csv_writer
 from breast_dce.networks.device import choose_device
@@ -59,7 +59,7 @@ def evaluate_model(
             "figure_names": evaluation.figure_names(),
             "chief_figures": list(evaluation.chief or evaluation.metrics["intervals"]),
         }
-        (stage / METRICS).write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+        write_json(stage / METRICS, metrics)
         with csv_writer(stage / PREDICTIONS, evaluation.predictions[0]) as write:
             for prediction in evaluation.predictions[1:]:
                 write(prediction)

@@ -19,7 +19,7 @@ from breast_dce.inference.lesion_crops import crop_pixel_mm, lesion_crops, phase
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.lesion_mask import read_lesions
 from breast_dce.io.slice_table import SliceRow
-from breast_dce.measure.regions import Region
+from breast_dce.measure.regions import Region, label_map
 from breast_dce.measure.timing import early_and_late
 from breast_dce.networks.inputs import tissue_level
 from breast_dce.workflows.prepare import analyse_row
@@ -41,9 +41,7 @@ def write_slices(row: ExamRow, folder: Path, device: torch.device, background_sh
     phases = {"pre": 0, "early": early, "late": late or early}
     phases |= {f"post{index}": index for index in range(1, min(_FIRST_POSTS, len(exam.posts)) + 1)}
     volumes = {f"phase{index}": exam.phases[index].array for index in phases.values()}
-    masks = {"otsu": analysis.otsu, "breast": breast, "lesion": np.zeros(exam.grid.shape, np.uint16)}
-    for label, lesion in enumerate(lesions, start=1):
-        masks["lesion"][lesion.box][lesion.mask] = label
+    masks = {"otsu": analysis.otsu, "breast": breast, "lesion": label_map(lesions, exam.grid)}
     level = tissue_level(exam.pre.array[breast != 0][::7])
 
     axis = slice_axis(exam.grid) if as_scanned else 0

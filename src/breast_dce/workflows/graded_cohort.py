@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from breast_dce.core.errors import InputError
@@ -19,6 +18,7 @@ from breast_dce.io.grades import Grades, of_part, read_grades
 from breast_dce.io.lesion_mask import read_lesions
 from breast_dce.io.table import listed
 from breast_dce.measure.findings import measure_findings
+from breast_dce.measure.regions import label_map
 from breast_dce.metrics.groups import grouped
 from breast_dce.training.graded import GradedExam, check_enough, write_exam
 from breast_dce.training.labels import given_part
@@ -87,9 +87,7 @@ def _analysed(row: ExamRow, device: torch.device, detectors: Callable[[], Detect
     if row.lesions is None:
         return analyse_row(row, device, detectors())
     analysis = analyse_row(row, device)
-    lesions = np.zeros(analysis.masks.grid.shape, np.uint16)
-    for label, region in enumerate(read_lesions(row.lesions, analysis.masks.grid), start=1):
-        lesions[region.box][region.mask] = label
+    lesions = label_map(read_lesions(row.lesions, analysis.masks.grid), analysis.masks.grid)
     return replace(analysis, masks=replace(analysis.masks, lesions=lesions))
 
 

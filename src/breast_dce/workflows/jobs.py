@@ -17,6 +17,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.slice_table import SliceRow
+from breast_dce.io.table import column_name
 from breast_dce.networks.model_folder import patient_digest
 from breast_dce.training.labels import STRATUM, patient_key
 
@@ -52,7 +53,7 @@ class TrainingJob(Job):
     def usable(self, rows: list[Row]) -> list[Row]:
         if not (wish := self.settings.get("stratify")):
             return rows
-        names = ["_".join(name.lower().split()) for name in wish.split(",")]
+        names = [column_name(name) for name in wish.split(",")]
         if unknown := [name for name in names if name not in rows[0].columns]:
             raise InputError(
                 f"There is no column '{unknown[0]}' to stratify by. There are: {', '.join(rows[0].columns)}."
@@ -77,9 +78,6 @@ class ScoringJob(Job):
     seen_scored: int = 0
 
     def usable(self, rows: list[Row]) -> list[Row]:
-        return self.unseen(rows)
-
-    def unseen(self, rows: list[Row]) -> list[Row]:
         """The rows to score."""
         patients = {row.patient for row in rows}
         known = known_patients(patients, self.seen_digests)

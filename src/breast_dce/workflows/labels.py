@@ -11,15 +11,16 @@ from pathlib import Path
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.core.review import BREAST_TERMS
+from breast_dce.io.files import path_from
 from breast_dce.io.grades import is_unknown, parse_grade
 from breast_dce.io.report_text.mentions import SIDES, Label, Reading
 from breast_dce.io.report_text.pathology import read_pathology
 from breast_dce.io.report_text.radiology import read_radiology
 from breast_dce.io.report_text.source import names_a_file, read_report
-from breast_dce.io.result_folder.borrowed import path_from
 from breast_dce.io.slice_table import CHANNEL
 from breast_dce.io.staging import staged
-from breast_dce.io.table import cell_path, csv_writer, read_table
+from breast_dce.io.table import cell_path, column_name, csv_writer, read_table
+from breast_dce.training.labels import parse_malignancy
 
 LABELS = ("bpe", "density", "birads", "pathology", "malignancy")
 RADIOLOGY_COLUMNS, PATHOLOGY_COLUMNS = ("radiology_report", "report"), ("pathology_report",)
@@ -83,7 +84,7 @@ def label_cohort(
 def _column(cohort: Path, headings: list[str], wish: str | None, usual: tuple[str, ...]) -> str | None:
     if wish is None:
         return next((name for name in usual if name in headings), None)
-    if (name := "_".join(wish.lower().split())) not in headings:
+    if (name := column_name(wish)) not in headings:
         raise InputError(f"{cohort} has no column '{wish}'. Give one of: {', '.join(headings)}.")
     if name in LABELS:
         raise InputError(f"The column '{wish}' of {cohort} is needed for a label. Rename it, say to {name}_report.")
@@ -127,7 +128,9 @@ def _enter(cells: dict[str, str], name: str, reading: Reading, number: int, tall
 def _meaning(name: str, cell: str) -> str | None:
     """A label as it was typed, in the words that the rules use."""
     if name in ("pathology", "malignancy"):
-        return {"0": "benign", "1": "malignant"}.get(cell) or read_pathology(f"pathology: {cell}")[None].value
+        if (malignant := parse_malignancy(cell)) is not None:
+            return "malignant" if malignant else "benign"
+        return read_pathology(f"pathology: {cell}")[None].value
     if name == "birads":
         return cell.upper()
     try:

@@ -11,7 +11,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress
 from breast_dce.io.staging import is_empty, staged, stages_of
 from breast_dce.networks.device import choose_device
-from breast_dce.networks.model_folder import CARD, STARTERS, Card, read_common_card, save_model
+from breast_dce.networks.model_folder import Card, is_model, read_common_card, save_model
 from breast_dce.training.processes import join_processes, process_index, wait_for_all
 from breast_dce.training.recipe import Recipe, recipe_values
 from breast_dce.workflows.curves import Curves
@@ -28,7 +28,7 @@ def load_recipe(name: str, settings: Sequence[str] = (), trained_on: str = "") -
 
 def _with_terms_of_start(recipe: Recipe) -> Recipe:
     """A model's credit and licence hold for what is trained from it, too."""
-    if not (recipe.start in STARTERS or (Path(recipe.start) / CARD).is_file()):
+    if not is_model(recipe.start):
         return recipe
     start = read_common_card(recipe.start)
 

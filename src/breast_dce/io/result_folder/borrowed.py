@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import zlib
 from pathlib import Path
 from typing import Any
 
 from breast_dce.core.errors import InputError
+from breast_dce.io.files import path_from
 from breast_dce.io.result_folder.layout import RECORD, read_record
 
 IMAGES, _SAMPLES = "images", "image_samples"
@@ -47,11 +47,6 @@ def borrowing_record(source: Path, folder: Path) -> dict[str, Any]:
     """The record for a new ``folder`` that uses the same phases as ``source``."""
     images = record_and_images(source)[1].resolve()
     return {_SAMPLES: _samples(images)} | read_record(source) | {IMAGES: path_from(folder.resolve(), images)}
-
-
-def path_from(folder: Path, path: Path) -> str:
-    """Relative, so that it holds wherever a shared disk is mounted. None such leads to another Windows drive."""
-    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 
 
 def _samples(images: Path) -> dict[str, int]:

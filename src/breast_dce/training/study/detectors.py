@@ -42,12 +42,8 @@ def detector_card(
 ) -> StudyDetectorCard:
     """``inherited`` are the patients whom the starting model saw, and ``figures`` are of the test patients."""
     return StudyDetectorCard(
-        architecture=recipe.architecture,
         inputs=SLICE_INPUTS,
-        recipe=recipe.settings(),
-        licence=recipe.licence or None,
-        credit=recipe.credit or None,
-        trained_on=f"{len({scan.patient for scan in split.train})} patients of {recipe.trained_on}",
+        **recipe.card_fields(f"{len({scan.patient for scan in split.train})} patients"),
         seen_patients=seen_patients((scan.patient for scan in split.train + split.validation), inherited),
         held_out={"patients": len({scan.patient for scan in split.test})}
         | {name: round(value, 3) for name, value in figures.items()},

@@ -20,9 +20,9 @@ from breast_dce.metrics.ranking import rank
 from breast_dce.networks.model_folder import STUDY_MALIGNANCY, Card, seen_patients
 from breast_dce.networks.patch_resnet import POSITIVE, positive_logits
 from breast_dce.networks.study_models import CROP_INPUTS, StudyMalignancyCard, crop_images
-from breast_dce.training.lesions import find_lesion_rows, read_crop
-from breast_dce.training.malignancy import fold_progress, lesion_folds, usable_phases
-from breast_dce.training.splits import given_parts
+from breast_dce.training.lesions import find_lesion_rows, lesion_folds, read_crop, usable_phases
+from breast_dce.training.loop import fold_progress
+from breast_dce.training.splits import without_test_patients
 from breast_dce.training.spool import on_disk
 from breast_dce.training.study.classifier import Labelled, fit_classifier
 from breast_dce.training.study.recipes import EnsembleRecipe
@@ -47,8 +47,7 @@ def train_ensemble(
     on_progress: OnProgress,
 ) -> tuple[nn.Module, Card]:
     """Fit on every patient whom the table does not mark for the test. A fold's own patients choose its epoch."""
-    parts = given_parts(rows)
-    rows = [row for row in rows if parts.get(row.patient) != "test"]
+    rows = without_test_patients(rows)
     phases = min(max(usable_phases(rows, on_progress), _PHASES - 1), _PHASES)
     lesions = find_lesion_rows(rows, phases, "px")
     folds = lesion_folds(lesions, recipe.folds)
@@ -82,12 +81,8 @@ def train_ensemble(
     return members, StudyMalignancyCard(
         task=STUDY_MALIGNANCY,
         inputs=CROP_INPUTS,
-        architecture=recipe.architecture,
-        recipe=recipe.settings(),
         input_px=recipe.input_px,
-        trained_on=f"{len(patients)} patients ({counts}) of {recipe.trained_on}",
-        licence=recipe.licence or None,
-        credit=recipe.credit or None,
+        **recipe.card_fields(f"{len(patients)} patients ({counts})"),
         seen_patients=seen_patients(patients, start.stages.seen_patients),
         held_out={"roc_auc_of_the_folds_that_chose_the_epoch": round(rank(logits, malignant).roc_auc(), 3)},
         losses=losses,

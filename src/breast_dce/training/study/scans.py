@@ -21,7 +21,6 @@ from breast_dce.metrics.groups import grouped
 from breast_dce.networks.inputs import tissue_level
 from breast_dce.networks.study_models import slice_image
 
-REQUIRED_COLUMNS = ("mm_per_px", "pre", "post1")
 _POSTS = ("post1", "post2", "post3")
 
 

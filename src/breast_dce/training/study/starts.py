@@ -9,7 +9,7 @@ import safetensors.torch
 from torch import Tensor, nn
 
 from breast_dce.core.errors import InputError
-from breast_dce.networks.model_folder import CARD, STARTERS
+from breast_dce.networks.model_folder import is_model
 from breast_dce.networks.patch_resnet import PatchResNet
 from breast_dce.networks.start import HUB_WEIGHTS, SCRATCH, Start, find_start
 from breast_dce.networks.study_models import StudyDetectorCard, read_detector
@@ -91,7 +91,7 @@ def yolo_start(recipe: YoloRecipe) -> YoloStart:
 
 def _source(recipe: Recipe) -> tuple[nn.Module, StudyDetectorCard] | None:
     """The model of another published recipe, if this one starts from such."""
-    if not (recipe.start in STARTERS or (Path(recipe.start) / CARD).is_file()):
+    if not is_model(recipe.start):
         if recipe.start not in shipped_recipes():
             return None
         raise InputError(

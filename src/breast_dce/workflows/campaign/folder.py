@@ -12,9 +12,9 @@ from pathlib import Path
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.io.cohort import SUMMARY, free_id
+from breast_dce.io.files import path_from
 from breast_dce.io.nifti import read_volume
 from breast_dce.io.result_folder import layout
-from breast_dce.io.result_folder.borrowed import path_from
 from breast_dce.io.result_folder.sheet import Sheet, read_sheet
 from breast_dce.io.staging import is_empty, staged
 from breast_dce.io.table import Row, read_table

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from breast_dce.core.errors import InputError
-from breast_dce.io.result_folder.borrowed import path_from
+from breast_dce.io.files import path_from
 from breast_dce.io.staging import staged
 from breast_dce.io.table import csv_writer, listed, table_lines
 

@@ -16,14 +16,14 @@ from breast_dce.core.grid import Array
 from breast_dce.inference.slice_heat import CELL_PX, SliceDetector
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.metrics.detection import MIN_SCORE, Candidates, detection_figures, in_box
-from breast_dce.metrics.groups import grouped, size_groups
+from breast_dce.metrics.groups import grouped, site_groups, size_groups
 from breast_dce.metrics.intervals import known, merged, with_intervals
 from breast_dce.metrics.pixels import count_pixels, pixel_figures, pixel_ranking
 from breast_dce.metrics.ranking import CPM_FALSE_RATES
 from breast_dce.networks.inputs import detector_input
 from breast_dce.networks.model_folder import Model
 from breast_dce.reports.evaluation import GALLERY_TILES, Evaluation, Tile
-from breast_dce.reports.evaluation_plots import froc_plot, precision_lines_plot, roc_lines_plot
+from breast_dce.reports.evaluation_plots import froc_lines_plot, precision_lines_plot, roc_lines_plot
 from breast_dce.training.scoring import heat_peaks
 from breast_dce.training.slices import LabelledSlice, each_slice
 
@@ -119,7 +119,7 @@ def evaluate_heat(
             "sensitivity": [known(ranking.sensitivity_at(rate * len(scans))) for rate in CPM_FALSE_RATES],
             "sensitivity_per_slice": [known(ranking.sensitivity_at(rate * len(slices))) for rate in CPM_FALSE_RATES],
         },
-        "by_site": {site or "no site": _figures(some, threshold) for site, some in sorted(sites.items()) if any(sites)},
+        "by_site": {site: _figures(some, threshold) for site, some in site_groups(sites)},
         "by_size": {name: _figures(_narrowed(some), threshold) for name, some in sizes},
     }
     predictions = [["patient", "slice", "x", "y", "score"]] + [
@@ -130,7 +130,7 @@ def evaluate_heat(
     plots = [
         precision_lines_plot({"candidates": ranking, "pixels": pixel_ranking(pixel_counts)}),
         roc_lines_plot({"candidates": candidates.scored_ranking(), "pixels": pixel_ranking(pixel_counts)}),
-        froc_plot(ranking, len(scans), len(slices)),
+        froc_lines_plot({"a scan": (ranking, len(scans)), "a slice": (ranking, len(slices))}, "False candidates"),
     ]
     return Evaluation(
         metrics,

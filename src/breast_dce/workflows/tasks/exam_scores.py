@@ -17,7 +17,7 @@ from breast_dce.io.cohort import ExamRow
 from breast_dce.io.lesion_mask import read_lesions
 from breast_dce.measure.regions import Region
 from breast_dce.metrics.detection import Candidates
-from breast_dce.metrics.groups import grouped, size_groups
+from breast_dce.metrics.groups import grouped, site_groups, size_groups
 from breast_dce.metrics.intervals import known, merged, with_intervals
 from breast_dce.metrics.pixels import pixel_figures, pixel_ranking
 from breast_dce.metrics.ranking import CPM_FALSE_RATES
@@ -107,7 +107,7 @@ def score_exams(everyone: list[Searched], detectors: Detectors, kind: str, job: 
             key: [known(ranking.sensitivity_at(rate * len(exams))) for rate in CPM_FALSE_RATES]
             for key, ranking in zip(("lesion_sensitivity", "sensitivity"), rankings.values(), strict=True)
         },
-        "by_site": {site or "no site": _figures(some) for site, some in sorted(sites.items()) if any(sites)},
+        "by_site": {site: _figures(some) for site, some in site_groups(sites)},
         "by_size": {name: _figures(_narrowed(some)) for name, some in sizes},
     }
     plots = []

@@ -18,7 +18,7 @@ from breast_dce.core.result import Analysis
 from breast_dce.imaging.resample import resample
 from breast_dce.inference.heatmaps import CELL_MM
 from breast_dce.inference.slice_heat import CELL_PX
-from breast_dce.measure.regions import Region, lesion_regions
+from breast_dce.measure.regions import Region, label_map, lesion_regions
 from breast_dce.measure.timing import early_and_late
 from breast_dce.metrics.detection import MIN_SCORE, Candidates, in_each_box
 from breast_dce.metrics.outlines import dice
@@ -149,9 +149,7 @@ def _by_slice(heat: Volume, lesions: list[Region], grid: Grid) -> Candidates:
 
 def _pixels(heat: Volume, lesions: list[Region], breast: Volume) -> Array:
     """The voxels of the breasts, and of any lesion beyond them."""
-    truth = np.zeros(breast.grid.shape, bool)
-    for lesion in lesions:
-        truth[lesion.box] |= lesion.mask
+    truth = label_map(lesions, breast.grid) != 0
     counted = truth | (breast.array != 0)
     box = bounding_box(counted)
     return count_pixels(resample(heat, breast.grid.cropped(box))[counted[box]], truth[box][counted[box]])

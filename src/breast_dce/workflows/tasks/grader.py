@@ -36,12 +36,8 @@ def train(recipe: GraderRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
     patients = {exam.patient for exam in exams}
     return trained.members, GraderCard(
         task=GRADER,
-        architecture=recipe.architecture,
         inputs=GRADER_INPUTS,
-        trained_on=f"{len(exams)} exams of {len(patients)} patients of {recipe.trained_on}",
-        credit=recipe.credit or None,
-        licence=recipe.licence or None,
-        recipe=recipe.settings(),
+        **recipe.card_fields(f"{len(exams)} exams of {len(patients)} patients"),
         held_out=held_out,
         losses=trained.losses,
         seen_patients=seen_patients(patients, ()),

@@ -8,6 +8,7 @@ from breast_dce.core.events import Progress
 from breast_dce.core.review import BREAST_TERMS
 from breast_dce.io.grades import SUBJECT_NAMES, Part, of_part
 from breast_dce.metrics.grading import GradedCase, confusion_of, grade_figures_with_intervals, pooled, rankings
+from breast_dce.metrics.groups import site_groups
 from breast_dce.metrics.intervals import known
 from breast_dce.reports.evaluation import Evaluation
 from breast_dce.reports.grading import CHIEF, GRADE_FIGURES, NOTE, grade_plots, grade_tables
@@ -40,9 +41,7 @@ def evaluate_grades(
         "pooled_confusion_matrix": pooled(counts).tolist(),
         "roc_auc_of_category": dict(zip(categories, aucs, strict=False)),
         "weighted_kappa_of_the_estimate": estimate,
-        "by_site": {
-            site or "no site": grade_figures_with_intervals(own) for site, own in sorted(sites.items()) if any(sites)
-        },
+        "by_site": {site: grade_figures_with_intervals(own) for site, own in site_groups(sites)},
     }
     warnings = []
     if ungraded := sum(not exam.grades for exam in exams):

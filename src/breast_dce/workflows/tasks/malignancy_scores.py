@@ -14,12 +14,12 @@ from breast_dce.inference.malignancy import ENSEMBLES, score_crops, steps_differ
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.metrics.calibration import reliability
 from breast_dce.metrics.classification import EVEN_ODDS, Case, classification_figures
-from breast_dce.metrics.groups import grouped, size_groups
+from breast_dce.metrics.groups import grouped, site_groups, size_groups
 from breast_dce.metrics.intervals import known, with_intervals
 from breast_dce.metrics.ranking import rank
 from breast_dce.networks.malignancy import MalignancyCard, MalignancyModel
 from breast_dce.reports.evaluation import GALLERY_TILES, Evaluation, Table, Tile
-from breast_dce.reports.evaluation_plots import calibration_plot, precision_plot, roc_plot
+from breast_dce.reports.evaluation_plots import calibration_plot, precision_lines_plot, roc_lines_plot
 from breast_dce.training.lesions import LesionRows, count_phases, find_lesion_rows, load_crops, read_crop
 
 _FURTHER_COLUMNS = ("spread", *ENSEMBLES[1:])
@@ -96,13 +96,17 @@ def evaluate_scores(
             name: known(rank(np.array([one.probabilities[name] for one in labelled]), truth).roc_auc())
             for name in ENSEMBLES
         },
-        "by_site": {site or "no site": _figures(some) for site, some in sorted(sites.items()) if any(sites)},
+        "by_site": {site: _figures(some) for site, some in site_groups(sites)},
         "by_size": {name: _figures(some) for name, some in size_groups(labelled, lambda one: one.size, card.size_unit)},
     }
     plots, warnings = [], _warnings(card, rows, lesions)
     if truth.any() and not truth.all():
         by_size = rank(np.array([one.size for one in labelled]), truth)
-        plots = [roc_plot(ranking, by_size), precision_plot(ranking), calibration_plot(reliability(scores, truth))]
+        plots = [
+            roc_lines_plot({"model": ranking, "size alone": by_size}),
+            precision_lines_plot({"model": ranking}),
+            calibration_plot(reliability(scores, truth)),
+        ]
     else:
         warnings.append("The table does not label both benign and malignant patients, so most figures are unknown.")
     headings = ["patient", "score", "malignancy", *_FURTHER_COLUMNS, *(["exam"] if rows[0].exam else [])]

@@ -52,12 +52,8 @@ def train(recipe: ScaleRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
     held_out = held_out_figures(judged, subject, "cross_validated", job.warn)
     return CutOffs(cut_offs), ScaleCard(
         task=SCALE,
-        architecture=ARCHITECTURE,
         inputs=SCALE_INPUTS,
-        trained_on=f"{len(exams)} exams of {len(patients)} patients of {recipe.trained_on}",
-        credit=recipe.credit or None,
-        licence=recipe.licence or None,
-        recipe=recipe.settings(),
+        **recipe.card_fields(f"{len(exams)} exams of {len(patients)} patients"),
         held_out=held_out | {"cut_offs_fitted_on_all_patients": cut_offs},
         seen_patients=seen_patients(patients, ()),
         subject=subject,

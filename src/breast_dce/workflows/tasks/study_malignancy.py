@@ -12,10 +12,11 @@ from torch import nn
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array
 from breast_dce.inference.malignancy import ENSEMBLES, join_folds
-from breast_dce.inference.study_malignancy import crop_logits, load, score_logits
+from breast_dce.inference.study_malignancy import crop_logits, score_logits
 from breast_dce.metrics.intervals import known
 from breast_dce.metrics.ranking import rank
 from breast_dce.networks.model_folder import Card
+from breast_dce.networks.study_models import read_ensemble
 from breast_dce.reports.evaluation import Evaluation, Table
 from breast_dce.training.lesions import LesionRows, read_crop
 from breast_dce.training.study.malignancy import may_be_birads_4, train_ensemble
@@ -42,7 +43,7 @@ def train(recipe: EnsembleRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
 
 
 def evaluate(model: Path, job: ScoringJob) -> Evaluation:
-    loaded, rows = load(model), crop_rows(job)
+    loaded, rows = read_ensemble(model), crop_rows(job)
     crops: list[tuple[Array, bool]] = []
 
     def score(lesion: LesionRows) -> dict[str, float]:

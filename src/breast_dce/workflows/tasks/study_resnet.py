@@ -7,9 +7,9 @@ from functools import partial
 from torch import nn
 
 from breast_dce.networks.model_folder import Card
+from breast_dce.training.slices import REQUIRED_COLUMNS
 from breast_dce.training.study.recipes import PatchRecipe
 from breast_dce.training.study.resnet import train_patch_detector
-from breast_dce.training.study.scans import REQUIRED_COLUMNS
 from breast_dce.training.study.starts import resnet_start
 from breast_dce.workflows.cohort_slices import slice_rows
 from breast_dce.workflows.jobs import TrainingJob

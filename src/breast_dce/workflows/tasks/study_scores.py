@@ -27,7 +27,8 @@ from breast_dce.metrics.study import right_boxes, right_windows
 from breast_dce.networks.inputs import PIXEL_MM
 from breast_dce.reports.evaluation import Evaluation
 from breast_dce.reports.evaluation_plots import froc_lines_plot, precision_lines_plot, roc_lines_plot
-from breast_dce.training.study.scans import REQUIRED_COLUMNS, find_scans, lesion_masks
+from breast_dce.training.slices import REQUIRED_COLUMNS
+from breast_dce.training.study.scans import find_scans, lesion_masks
 from breast_dce.workflows.cohort_slices import is_exam_table, slice_rows
 from breast_dce.workflows.jobs import ScoringJob
 from breast_dce.workflows.tasks.detector_scores import SliceHeat, evaluate_heat

@@ -9,8 +9,8 @@ from torch import nn
 from breast_dce.core.errors import InputError
 from breast_dce.networks.model_folder import Card
 from breast_dce.training.processes import process_count
+from breast_dce.training.slices import REQUIRED_COLUMNS
 from breast_dce.training.study.recipes import YoloRecipe
-from breast_dce.training.study.scans import REQUIRED_COLUMNS
 from breast_dce.training.study.starts import yolo_start
 from breast_dce.workflows.cohort_slices import slice_rows
 from breast_dce.workflows.jobs import TrainingJob
