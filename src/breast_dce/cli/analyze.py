@@ -3,25 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
+from breast_dce.cli.options import Device, Flag, JsonProgress, ModelNames, Output, Register, Repeated
 from breast_dce.cli.selection import SelectionOptions
-
-Output = Annotated[Path, Parameter(name=["--output", "-o"])]
-Register = Annotated[
-    Literal["fast", "ants", "none"], Parameter(help="fast is deformable; ants is the study's AffineFast.")
-]
-ModelNames = Annotated[
-    list[str] | None,
-    Parameter(
-        negative=(),
-        help="A model's folder: a detector, to replace the starter of its kind, a malignancy model, a grader or a "
-        "site's scale. May be given several times.",
-    ),
-]
-Device = Annotated[str, Parameter(help="auto, cpu, cuda, cuda:N or mps.")]
 
 
 def analyze(
@@ -30,8 +17,8 @@ def analyze(
     register: Register = "fast",
     model: ModelNames = None,
     device: Device = "auto",
-    discard_edits: Annotated[bool, Parameter(negative="")] = False,
-    json_progress: Annotated[bool, Parameter(negative="")] = False,
+    discard_edits: Flag = False,
+    json_progress: JsonProgress = False,
     options: SelectionOptions | None = None,
 ) -> None:
     """Register an exam, find and measure its lesions, grade BPE and density, and write a report.
@@ -44,8 +31,6 @@ def analyze(
         The result folder: new, empty, or an earlier result.
     discard_edits
         Delete masks that were edited in the result folder. Otherwise they are kept and measured.
-    json_progress
-        Write progress to standard error as JSON lines, for another program.
     """
     from breast_dce.cli.console import print_findings, progress_shown
     from breast_dce.workflows.analyze import analyze as run
@@ -64,9 +49,7 @@ def analyze(
     print_findings(findings, output)
 
 
-def measure(
-    folder: Path, /, *, model: Annotated[list[str] | None, Parameter(negative=())] = None, device: Device = "auto"
-) -> None:
+def measure(folder: Path, /, *, model: Repeated = None, device: Device = "auto") -> None:
     """Refresh every number and the report after masks were edited.
 
     Parameters

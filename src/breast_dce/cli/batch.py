@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Literal
 
-from cyclopts import Parameter
-
-from breast_dce.cli.analyze import Output
+from breast_dce.cli.options import Device, JsonProgress, ModelNames, Output, Register
 from breast_dce.cli.selection import SelectionOptions
 from breast_dce.cli.terminal import say
 
@@ -19,10 +16,10 @@ def batch(
     output: Output,
     workers: int | None = None,
     scheduler: str | None = None,
-    register: Literal["fast", "ants", "none"] = "fast",
-    model: Annotated[list[str] | None, Parameter(negative=())] = None,
-    device: str = "auto",
-    json_progress: Annotated[bool, Parameter(negative="")] = False,
+    register: Register = "fast",
+    model: ModelNames = None,
+    device: Device = "auto",
+    json_progress: JsonProgress = False,
     options: SelectionOptions | None = None,
 ) -> int:
     """Analyse every exam of a table. A second run does only what is missing or out of date.
@@ -37,14 +34,6 @@ def batch(
         How many exams run at once. By default, as many as cores, memory and GPUs allow.
     scheduler
         The address of a Dask scheduler, whose workers see the same files as this computer.
-    register
-        fast is deformable; ants is the study's AffineFast.
-    model
-        A model folder, to replace the starter model of its kind. May be given twice.
-    device
-        auto, cpu, cuda, cuda:N or mps.
-    json_progress
-        Write progress to standard error as JSON lines, for another program.
     """
     from breast_dce.cli.console import progress_shown
     from breast_dce.io.cohort import OVERVIEW

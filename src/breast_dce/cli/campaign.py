@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
-
-from breast_dce.cli.analyze import Output
+from breast_dce.cli.options import Flag, Output
 from breast_dce.cli.terminal import say, table
 from breast_dce.core.errors import InputError
 
@@ -27,9 +25,9 @@ def campaign(
     /,
     *,
     output: Output,
-    blind: Annotated[bool, Parameter(negative="")] = False,
-    grades_only: Annotated[bool, Parameter(negative="")] = False,
-    add: Annotated[bool, Parameter(negative="")] = False,
+    blind: Flag = False,
+    grades_only: Flag = False,
+    add: Flag = False,
 ) -> None:
     """Set up a campaign, in which readers work through a batch's results in 3D Slicer.
 

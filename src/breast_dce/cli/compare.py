@@ -1,25 +1,23 @@
 """``breast-dce compare``."""
 
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from breast_dce.cli.options import Device, JsonProgress, Output, Repeated, Settings
 from breast_dce.cli.terminal import say, table
-from breast_dce.cli.train import JsonProgress, Settings, training_shown
+from breast_dce.cli.train import training_shown
 
 
 def compare(
     cohort: Path,
     /,
     *recipes: str,
-    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    output: Output,
     replicas: int = 1,
-    vary: Annotated[list[str] | None, Parameter(negative=())] = None,
+    vary: Repeated = None,
     settings: Settings = None,
     test: Path | None = None,
     figure: str = "",
-    device: str = "auto",
+    device: Device = "auto",
     json_progress: JsonProgress = False,
 ) -> int:
     """Train several recipes, or replicas of them, and compare them by Mann-Whitney tests.
@@ -42,10 +40,6 @@ def compare(
         Compare by 'evaluate' on this table's unseen patients, in place of the held-out figures of training.
     figure
         The figure to test. By default the chief one that all runs have.
-    device
-        auto, cpu, cuda, cuda:N or mps.
-    json_progress
-        Write progress to standard error as JSON lines.
     """
     from breast_dce.workflows.compare import compare_recipes
     from breast_dce.workflows.evaluate import REPORT

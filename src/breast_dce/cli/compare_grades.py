@@ -1,10 +1,8 @@
 """``breast-dce compare-grades``."""
 
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from breast_dce.cli.options import Output, Repeated
 from breast_dce.cli.terminal import say, table
 
 
@@ -12,9 +10,9 @@ def compare_grades(
     cohort: Path,
     /,
     *evaluations: Path,
-    output: Annotated[Path, Parameter(name=["--output", "-o"])],
-    column: Annotated[list[str] | None, Parameter(negative=())] = None,
-    reference: Annotated[list[str] | None, Parameter(negative=())] = None,
+    output: Output,
+    column: Repeated = None,
+    reference: Repeated = None,
 ) -> None:
     """Test whether BPE or density graders differ from one another, or from the reports' grades.
 

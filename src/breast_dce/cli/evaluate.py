@@ -1,12 +1,10 @@
 """``breast-dce evaluate``."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter
-
+from breast_dce.cli.options import Device, JsonProgress, Output
 from breast_dce.cli.terminal import say, table
-from breast_dce.cli.train import JsonProgress
 
 
 def evaluate(
@@ -14,9 +12,9 @@ def evaluate(
     cohort: Path,
     /,
     *,
-    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    output: Output,
     seen: Literal["refuse", "skip", "score"] = "refuse",
-    device: str = "auto",
+    device: Device = "auto",
     json_progress: JsonProgress = False,
 ) -> None:
     """Score a lesion detector, a malignancy model, a grader or a scale on patients that it has not seen.
@@ -31,10 +29,6 @@ def evaluate(
         A folder for metrics.json, predictions.csv and report.html.
     seen
         What to do with patients whom the model was trained on.
-    device
-        auto, cpu, cuda, cuda:N or mps.
-    json_progress
-        Write progress to standard error as JSON lines.
     """
     from breast_dce.cli.console import progress_shown
     from breast_dce.reports.evaluation import figure_text
@@ -44,7 +38,8 @@ def evaluate(
         metrics = evaluate_model(model, cohort, output, seen=seen, device=device, on_progress=on_progress)
     figures = table([(name, figure_text(metrics, key)) for key, name in metrics["figure_names"].items()])
     warnings = [f"Warning: {warning}" for warning in metrics["warnings"]]
-    heading = f"On {metrics['patients']} patients, with 95% intervals."
+    intervals = ", with 95% intervals" if any(metrics["intervals"].values()) else ""
+    heading = f"On {metrics['patients']} patient{'' if metrics['patients'] == 1 else 's'}{intervals}."
     if "threshold" in metrics:
         heading += f" The threshold is {metrics['threshold']}."
     say("\n".join([heading, "", *figures, "", *warnings, f"Report: {output / REPORT}"]))

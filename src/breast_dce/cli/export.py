@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from breast_dce.cli.analyze import Output
+from breast_dce.cli.options import Flag, Output
 from breast_dce.cli.terminal import say
 
 
@@ -16,7 +13,7 @@ def export(
     /,
     *,
     output: Output,
-    images: Annotated[bool, Parameter(negative="")] = False,
+    images: Flag = False,
     patient_from: Path | None = None,
 ) -> None:
     """Write a result as DICOM SEG and SR, a Slicer segmentation and a table.

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from breast_dce.cli.options import Flag
 from breast_dce.cli.terminal import say, table
 from breast_dce.core.errors import InputError
 
@@ -17,7 +18,7 @@ def import_(
     /,
     *,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    dry_run: Annotated[bool, Parameter(negative="")] = False,
+    dry_run: Flag = False,
     tables: Path | None = None,
     everyone: Annotated[bool, Parameter(name="--all", negative="")] = False,
 ) -> None:

@@ -9,13 +9,14 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from breast_dce.cli.options import Flag
 from breast_dce.cli.selection import SelectionOptions
 from breast_dce.cli.terminal import say, table
 
 
 def inspect(
     *exam: Annotated[Path, Parameter(required=True)],
-    json: Annotated[bool, Parameter(negative="")] = False,
+    json: Flag = False,
     options: SelectionOptions | None = None,
 ) -> None:
     """Show the phases found in an exam, the evidence, and the series left out.

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from breast_dce.cli.options import Output
 from breast_dce.cli.terminal import say, table
 
 
@@ -15,7 +13,7 @@ def labels(
     cohort: Path,
     /,
     *,
-    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    output: Output,
     radiology: str | None = None,
     pathology: str | None = None,
 ) -> int:

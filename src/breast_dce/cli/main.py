@@ -18,10 +18,10 @@ from breast_dce.cli.campaign import agreement, campaign
 from breast_dce.cli.compare import compare
 from breast_dce.cli.compare_grades import compare_grades
 from breast_dce.cli.doctor import doctor
+from breast_dce.cli.download import download
 from breast_dce.cli.evaluate import evaluate
 from breast_dce.cli.export import export
 from breast_dce.cli.import_cohort import import_
-from breast_dce.cli.import_download import download
 from breast_dce.cli.inspect import inspect
 from breast_dce.cli.labels import labels
 from breast_dce.cli.recipes import recipes

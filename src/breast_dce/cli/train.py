@@ -4,15 +4,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from breast_dce.cli.options import Device, JsonProgress, Output, Settings
 from breast_dce.cli.terminal import say
 from breast_dce.core.events import OnProgress, Progress
-
-Settings = Annotated[list[str] | None, Parameter(name="--set", negative=())]
-JsonProgress = Annotated[bool, Parameter(negative=())]
 
 
 def train(
@@ -20,9 +15,9 @@ def train(
     cohort: Path,
     /,
     *,
-    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    output: Output,
     settings: Settings = None,
-    device: str = "auto",
+    device: Device = "auto",
     json_progress: JsonProgress = False,
 ) -> None:
     """Train a lesion detector, a malignancy model, or a BPE or density grader or scale.
@@ -41,10 +36,6 @@ def train(
         A new folder for the model and its curves. After a stop or a kill, the same command resumes.
     settings
         Change the recipe, as in epochs=10, start=starter-resnet or stratify=scanner. May be given several times.
-    device
-        auto, cpu, cuda, cuda:N or mps.
-    json_progress
-        Write progress, with each epoch's loss, to standard error as JSON lines.
     """
     from breast_dce.training.processes import process_index
     from breast_dce.workflows.train import train_model

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from breast_dce.cli.analyze import ModelNames, Output
 from breast_dce.cli.main import app, run
+from breast_dce.cli.options import Device, ModelNames, Output
 from breast_dce.cli.selection import SelectionOptions
 
 
@@ -18,7 +18,7 @@ def preview(*exam: Path, output: Output, options: SelectionOptions | None = None
 
 
 @app.command
-def predict(folder: Path, /, *, model: ModelNames = None, device: str = "auto") -> None:
+def predict(folder: Path, /, *, model: ModelNames = None, device: Device = "auto") -> None:
     """Ask a result's malignancy model and graders again, after an edit."""
     from breast_dce.workflows.predict import predict_again
 

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import sys
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from breast_dce.cli.analyze import Output
+from breast_dce.cli.options import Flag, Output, Repeated
 from breast_dce.cli.terminal import say
 from breast_dce.core.errors import InputError
 
@@ -17,9 +14,9 @@ def download(
     /,
     *,
     output: Output,
-    patient: Annotated[list[str] | None, Parameter(negative=())] = None,
+    patient: Repeated = None,
     first: int | None = None,
-    yes: Annotated[bool, Parameter(negative="")] = False,
+    yes: Flag = False,
 ) -> None:
     """Download public MR exams from the Imaging Data Commons, after showing their size and licence.
 
