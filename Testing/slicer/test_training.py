@@ -62,7 +62,7 @@ def test_a_training_is_drawn_cancelled_resumed_after_a_restart_and_used_for_revi
     trainer.until(lambda: not trainer.logic.job)
     assert trainer.text("outcomeLabel").startswith("Cancelled") and not trainer.find("useButton").isEnabled()
     assert not list(table.parent.glob("*mödel 1.partial*")) and not output.exists()
-    ((_, before),) = trainer.host.curves().values()
+    _, before = trainer.host.curves()["Loss, network 1"]
 
     trainer.host.close()
     trainer.__init__(TrainingHost(host))
@@ -70,7 +70,9 @@ def test_a_training_is_drawn_cancelled_resumed_after_a_restart_and_used_for_revi
     trainer.until(lambda: not trainer.logic.job)
     assert trainer.text("failureLabel") == "" and f"Wrote {output}" in trainer.text("outcomeLabel")
     (losses,) = json.loads((output / "card.json").read_bytes())["losses"]
-    assert trainer.host.curves() == {"Loss, network 1": [[1, 2, 3, 4], losses]} and losses[: len(before)] == before
+    curves = trainer.host.curves()
+    assert curves.pop("Loss, network 1") == [[1, 2, 3, 4], losses] and losses[: len(before)] == before
+    assert [epochs for epochs, _ in curves.values()] == [[1, 2, 3, 4]], "the validation curve"
 
     earlier = model(table.parent / "earlier", task="detector", architecture="resnet34")
     yolo = model(table.parent / "yolo", task="detector", architecture="yolov5n")

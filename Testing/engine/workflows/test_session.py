@@ -184,6 +184,14 @@ def test_a_merge_keeps_the_graver_assessment_and_all_that_was_said(session):
     assert asdict(session.review.lesion(1)) == asdict(said) | {"shape": "oval", "note": "cyst?; biopsy"}
 
 
+def test_a_proven_cancer_stays_one_whatever_it_is_merged_with(session):
+    other = halved(session, 1)
+    corrections.assess_lesion(session, 1, birads="4C")
+    corrections.assess_lesion(session, other, birads="6")
+    corrections.merge(session, 1, other)
+    assert session.review.lesion(1).birads == "6"
+
+
 def test_no_merge_joins_two_breasts_or_a_rejected_lesion_with_another(session):
     by_side = {lesion.side: lesion.id for lesion in session.lesions.values()}
     with pytest.raises(InputError, match="different breasts"):

@@ -91,7 +91,7 @@ def _tried(name: str, trial: Callable[..., Iterator[Check]], *arguments: Any) ->
     try:
         checks.extend(trial(*arguments))
     except InputError as error:
-        checks.append(Check(name, "refused", "broken", str(error)))
+        checks.append(Check(name, "cannot be used", "broken", str(error)))
     except (Exception, SystemExit) as error:
         checks.append(Check(name, " ".join(f"{type(error).__name__}: {error}".split()), "broken"))
     return checks

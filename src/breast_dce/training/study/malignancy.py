@@ -77,7 +77,7 @@ def train_ensemble(
 
     steps_s = [row.phase_step_s for row in rows if row.phase_step_s]
     patients = {one.patient for one in lesions}
-    counts = f"{(~malignant).sum()} benign, {malignant.sum()} malignant"
+    counts = f"{(~malignant).sum()} benign and {malignant.sum()} malignant lesions"
     return members, StudyMalignancyCard(
         task=STUDY_MALIGNANCY,
         inputs=CROP_INPUTS,
