@@ -4,7 +4,7 @@
 
 Each measurement is a process of its own, so that peak memory is its own too. That is read on Linux and macOS. A peer
 that is not installed is left out (see registration.py and study_pipeline.py). The exit status is 1 if a target is
-missed. It takes about half an hour on two cores.
+missed. It takes about 20 minutes on two cores.
 """
 
 import argparse
@@ -88,8 +88,8 @@ def time_exam(exam, scratch, parts, real):
         figures["headless"] = {"batch of one": run(*HEADLESS, "batch", table, "-o", scratch / "batch")[0]}
     if real and "peers" in parts:
         figures |= {f"register, {name}": one for name, one in script("registration.py", result).items()}
-    if real and is_dicom and "study" in parts and "register, AffineFast" in figures:
-        steps = script("study_pipeline.py", exam)
+    comparable = is_dicom and "study" in parts and "register, AffineFast" in figures
+    if comparable and (steps := script("study_pipeline.py", exam)):
         steps["AffineFast"] = steps.pop("phases") * figures["register, AffineFast"]["seconds"]
         steps["sliding window"] = script("study_heatmap.py", exam, "20")["sliding_window"]["wall_s"]
         figures["study"] = steps | {"all": sum(steps.values())}
@@ -140,6 +140,8 @@ def show(name, figures):
 
 
 def main(options):
+    # A shell's background job ignores Ctrl-C, and would pass that on.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     help_s = statistics.median(run(*COMMAND, "--help")[0] for _ in range(5))
     figures = {"start": show("start", {"command": {"--help": help_s}})}
     for exam in (*options.exams, *options.made):
