@@ -2,8 +2,8 @@
 
 registration.py and study_heatmap.py time its other steps. dicom2nifti must be installed, and writes uncompressed files,
 which is its fastest way. The YOLO has random weights, which does not change its time. It sees every 20th slice at its
-own size and in our precision, and its time is scaled to all. ``phases`` is how many the study would register. An exam that
-its method cannot search, such as a sagittal one, gives no figures.
+own size and in our precision, and its time is scaled to all. ``phases`` is how many the study would register. An exam
+that its method cannot search, such as a sagittal one, gives no figures.
 """
 
 import json
