@@ -69,3 +69,8 @@ def test_a_large_exam_has_the_same_result_and_measures_the_same_again(exam, tmp_
     lean = read_lean(tmp_path / "shelved")
     assert all(map(is_mapped, [*lean.raw_posts, *(phase.array for phase in lean.exam.posts)]))
     assert json.dumps(breast_dce.remeasure(tmp_path / "shelved").as_json()) == json.dumps(held)
+    del lean
+    cut = tmp_path / "shelved" / "phase-1.nii"
+    cut.write_bytes(cut.read_bytes()[:5000])
+    with pytest.raises(breast_dce.InputError, match="truncated or damaged"):
+        breast_dce.remeasure(tmp_path / "shelved")

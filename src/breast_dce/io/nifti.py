@@ -43,22 +43,25 @@ class VolumeFile:
     """The keys and values of a NRRD header."""
 
 
-def read_volume(path: Path) -> Volume:
-    """One 3D volume. Integers stay integers unless the file scales them."""
-    file = read_volume_file(path)
+def read_volume(path: Path, *, mapped: bool = False) -> Volume:
+    """One 3D volume. Integers stay integers unless the file scales them.
+
+    Of a ``mapped`` ``.nii`` file only the voxels that are looked at are read, so it must stay while they are in use.
+    """
+    file = read_volume_file(path, mapped=mapped)
     if len(file.array) != 1:
         raise InputError(f"{path.name} holds {len(file.array)} volumes where one was expected. Save it as a 3D image.")
     return Volume(file.array[0], file.grid)
 
 
-def read_volume_file(path: Path) -> VolumeFile:
+def read_volume_file(path: Path, *, mapped: bool = False) -> VolumeFile:
     """A 3D or 4D file."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     if not is_volume_name(path.name):
         raise InputError(f"{path.name} is not named like a volume. Give a .nii, .nii.gz, .nrrd or .nhdr file.")
     try:
-        file = _read_nifti(path) if path.name.lower().endswith(NIFTI_SUFFIXES) else _read_nrrd(path)
+        file = _read_nifti(path, mapped) if path.name.lower().endswith(NIFTI_SUFFIXES) else _read_nrrd(path)
     except (
         OSError,
         EOFError,
@@ -78,14 +81,6 @@ def read_volume_file(path: Path) -> VolumeFile:
     return file
 
 
-def mapped_volume(path: Path) -> Volume:
-    """A 3D ``.nii`` file, of which only the voxels that are looked at are read."""
-    image = nibabel.Nifti1Image.from_filename(path, mmap="c")
-    affine = _FLIP_RAS_LPS @ _nifti_affine_ras(path, image.header)[:, _REVERSE_AXES]
-    array = np.asarray(np.asanyarray(image.dataobj).T)
-    return Volume(_in_native_type(array), Grid(array.shape, affine))
-
-
 def write_volume(path: Path, volume: Volume) -> None:
     """Write ``.nii`` or ``.nii.gz``, a slice at a time, so that a view is never copied whole."""
     array = volume.array.view(np.uint8) if volume.array.dtype == bool else volume.array
@@ -103,8 +98,7 @@ def write_volume(path: Path, volume: Volume) -> None:
             file.write(np.ascontiguousarray(plane).data)
 
 
-def _read_nifti(path: Path) -> VolumeFile:
-    # Not mapped into memory: the file may be replaced while its voxels are in use.
+def _read_nifti(path: Path, mapped: bool) -> VolumeFile:
     image = nibabel.load(path, mmap=False)
     if not isinstance(image, nibabel.Nifti1Image):
         raise ValueError("it is not a NIfTI image")
@@ -116,8 +110,8 @@ def _read_nifti(path: Path) -> VolumeFile:
         # One stream for all volumes, so that a compressed file is unpacked once.
         proxy: Any = image.dataobj
         specification = ((*shape[::-1], count), proxy.dtype, proxy.offset, proxy.slope, proxy.inter)
-        volumes = ArrayProxy(stream.fobj, specification, mmap=False)
-        stored = (volumes[..., index] for index in range(count)) if count > 1 else [np.asanyarray(volumes)[..., 0]]
+        volumes = ArrayProxy(stream.fobj, specification, mmap=mapped)
+        stored = (volumes[..., index] for index in range(count)) if count > 1 else [np.asarray(volumes)[..., 0]]
         arrays = _kept((_in_native_type(array.T) for array in stored), shape, count)
     step_s = float(image.header["pixdim"][4]) * _SECONDS_PER_UNIT.get(time_unit, 0.0)
     # One second is what writers put when they know nothing.

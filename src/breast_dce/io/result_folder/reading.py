@@ -14,7 +14,7 @@ from breast_dce.core.masks import Masks
 from breast_dce.core.orientation import Reorientation, standardized
 from breast_dce.core.result import Analysis, Contrast, ModelInfo, Motion, YoloBox
 from breast_dce.core.threads import background
-from breast_dce.io.nifti import mapped_volume, read_volume
+from breast_dce.io.nifti import read_volume
 from breast_dce.io.result_folder.borrowed import record_and_images
 from breast_dce.io.result_folder.edits import edited_files, read_nipples, with_edits
 from breast_dce.io.result_folder.layout import AUTOMATIC, NIPPLES, PLAIN_T1
@@ -44,7 +44,7 @@ def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid]
     names = ["phase-0.nii", "body.nii.gz", "breast-otsu.nii.gz", "thorax-otsu.nii.gz"]
     names += [f"{AUTOMATIC}/{name}.nii.gz" for name in ("breast", "fgt", *["lesions"] * bool(record["heatmaps"]))]
     names += [f"heatmap-{name}.nii.gz" for name in record["heatmaps"]]
-    if not (lean and is_large(_read(folder / "body.nii.gz")[0].grid.shape, 1 + len(posts))):
+    if not (lean and is_large(_read(images / "phase-0.nii", mapped=True)[1].shape, 1 + len(posts))):
         names = posts + raws + names
 
     def path(name: str) -> Path:
@@ -107,9 +107,8 @@ def _plain_t1(folder: Path) -> Volume | None:
 def _read(path: Path, mapped: bool = False) -> tuple[Volume, Grid]:
     if not path.is_file():
         raise InputError(f"The result folder lacks {path}. Restore the file, or analyse the exam again.")
+    volume = read_volume(path, mapped=mapped)
     if mapped:
-        volume = mapped_volume(path)
         turn = Reorientation.to_standard(volume.grid)
         return Volume(turn.array(volume.array), turn.grid(volume.grid)), volume.grid
-    volume = read_volume(path)
     return standardized(volume), volume.grid
