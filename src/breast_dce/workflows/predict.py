@@ -39,7 +39,7 @@ def predict(analysis: Analysis, assessors: Sequence[Assessor]) -> Predictions:
 def refresh_predictions(analysis: Analysis, device: str = "auto", models: Sequence[str | Path] = ()) -> Predictions:
     """With the given models, and with those that were used before, if an edit has outdated their word.
 
-    Where an earlier one is gone, was trained anew or cannot answer, what it has not seen stays unknown.
+    Where an earlier one is gone or was trained anew, what it has not seen stays unknown.
     """
     outdated = _outdated_kinds(analysis)
     if not outdated and not models:
@@ -51,14 +51,14 @@ def refresh_predictions(analysis: Analysis, device: str = "auto", models: Sequen
     given = load_assessors(models, chosen)
     for assessor in given:
         assessor.check(analysis.exam)
-    predictions = analysis.predictions
-    for info in predictions.models:
+    earlier = []
+    for info in analysis.predictions.models:
         if info.kind in outdated - {assessor.info.kind for assessor in given}:
             with suppress(InputError):
-                (earlier,) = load_assessors([predictions.folders[info.kind]], chosen)
-                if earlier.info.sha256 == info.sha256:
-                    predictions = predict(replace(analysis, predictions=predictions), [earlier])
-    return predict(replace(analysis, predictions=predictions), given)
+                (found,) = load_assessors([analysis.predictions.folders[info.kind]], chosen)
+                if found.info.sha256 == info.sha256:
+                    earlier.append(found)
+    return predict(analysis, [*earlier, *given])
 
 
 def predict_again(folder: Path, device: str = "auto", models: Sequence[str] = ()) -> None:
