@@ -24,15 +24,14 @@ from scipy.spatial.transform import Rotation
 
 from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array, Volume, bounding_box
-from breast_dce.core.orientation import Reorientation
 from breast_dce.imaging.anatomy import Anatomy, find_anatomy
 from breast_dce.imaging.registration.phases import register_phases
 from breast_dce.imaging.resample import CPU, resample
 from breast_dce.inference.candidates import find_lesions
 from breast_dce.inference.heatmaps import Detectors, detect, load_detectors
-from breast_dce.io.load import load_exam
+from breast_dce.io.load import load_standard
 from breast_dce.io.slice_table import SliceRow, read_slice_table
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 from breast_dce.metrics.groups import grouped
 from breast_dce.networks.inputs import tissue_level
 from breast_dce.training.slices import load_slices
@@ -85,7 +84,7 @@ def make_host(exam: DceExam, anatomy: Anatomy, cancer_lps_mm: Array | None) -> H
     healthy = ~_in_box(grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1)), cancer_lps_mm, CANCER_MARGIN_MM)
     deep = healthy & (ndimage.distance_transform_edt(np.pad(breast, 1), grid.spacing_mm)[1:-1, 1:-1, 1:-1] > DEPTH_MM)
     inside = resample(Volume(deep, grid), exam.grid, labels=True)
-    early, _ = early_and_late([phase.time_s for phase in exam.phases])
+    early, _ = early_and_late_of(exam.phases)
     rise = exam.phases[early].array[inside] - exam.pre.array[inside]
     places = exam.grid.to_index(grid.to_lps(np.argwhere(deep)))
     level = tissue_level(exam.pre.array[anatomy.breast > 0][::7])
@@ -99,7 +98,7 @@ def plant(host: Host, donors: Sequence[Array], size_mm: float, rng: Generator) -
     lesion brings its own pre-contrast signal, and the rest keep that of the tissue that they replace.
     """
     exam, grid = host.exam, host.exam.grid
-    early, _ = early_and_late([phase.time_s for phase in exam.phases])
+    early, _ = early_and_late_of(exam.phases)
     arrays = [phase.array.copy() for phase in exam.phases]
     free, centers = host.places, []
     while len(free) and len(centers) < LESIONS_PER_PASS:
@@ -172,8 +171,7 @@ def held_out_rows(table: Path) -> list[SliceRow]:
 
 
 def _registered(folder: Path) -> tuple[DceExam, Anatomy]:
-    exam = load_exam([folder])
-    exam = exam.reoriented(Reorientation.to_standard(exam.grid))
+    exam, _ = load_standard([folder])
     anatomy = find_anatomy(exam)
     outcomes = register_phases(exam, anatomy.breast, "fast", CPU)
     posts = (replace(phase, array=array) for phase, (array, _) in zip(exam.posts, outcomes, strict=True))

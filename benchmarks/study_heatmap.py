@@ -15,14 +15,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from breast_dce.core.orientation import Reorientation
 from breast_dce.imaging.anatomy import find_anatomy
 from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.inference.heatmaps import detect, load_detectors
 from breast_dce.inference.slice_heat import CELL_PX, SliceDetector
 from breast_dce.inference.study_detectors import SliceSearch
 from breast_dce.inference.study_slices import Field, Windows, check_exam, exam_slices
-from breast_dce.io.load import load_exam
+from breast_dce.io.load import load_standard
 from breast_dce.networks.device import network_dtype
 from breast_dce.networks.patch_resnet import PatchResNet
 from breast_dce.workflows.train import load_recipe
@@ -51,8 +50,7 @@ def seconds(work):
 
 
 def main(path, every):
-    exam = load_exam([path])
-    exam = exam.reoriented(Reorientation.to_standard(exam.grid))
+    exam, _ = load_standard([path])
     check_exam(exam, 1, "RD20")
     recipe = load_recipe("RD20")[1]
     slices = list(exam_slices(exam, otsu_mask(exam.pre.array), recipe.time_points))

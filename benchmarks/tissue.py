@@ -19,12 +19,11 @@ import numpy as np
 from breast_dce.core.exam import DceExam
 from breast_dce.core.findings import Findings
 from breast_dce.core.masks import SIDE_LABELS, Masks
-from breast_dce.core.orientation import Reorientation
 from breast_dce.core.result import Analysis, Contrast
 from breast_dce.imaging.anatomy import Anatomy, find_anatomy
 from breast_dce.imaging.registration.phases import register_phases
 from breast_dce.imaging.tissue import find_tissue
-from breast_dce.io.load import load_exam
+from breast_dce.io.load import load_standard
 from breast_dce.measure.background import bpe_map, slab_mips
 from breast_dce.measure.findings import measure_findings
 from breast_dce.phantom import PhantomSpec, make_phantom
@@ -45,8 +44,7 @@ def measure(exam: DceExam, anatomy: Anatomy) -> Findings:
 
 
 def seconds(folder: Path) -> float:
-    exam = load_exam([folder])
-    exam = exam.reoriented(Reorientation.to_standard(exam.grid))
+    exam, _ = load_standard([folder])
     anatomy = find_anatomy(exam)
     posts = zip(exam.posts, register_phases(exam, anatomy.breast), strict=True)
     exam = replace(exam, phases=(exam.phases[0], *(replace(phase, array=array) for phase, (array, _) in posts)))

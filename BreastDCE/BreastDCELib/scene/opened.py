@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from breast_dce.core.orientation import slice_axis
 from breast_dce.measure.projection import projected
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 from breast_dce.workflows.session import Session
 
 
@@ -15,6 +15,6 @@ class Opened:
         self.session = session
         session.measure()
         phases = session.analysis.exam.phases
-        early = early_and_late([phase.time_s for phase in phases])[0] if len(phases) > 1 else 0
+        early = early_and_late_of(phases)[0] if len(phases) > 1 else 0
         self.subtraction = phases[early].array - phases[0].array if early else phases[0].array
         self.mip = projected(self.subtraction, session.edited_masks(), slice_axis(session.grid))

@@ -9,7 +9,7 @@ from breast_dce.core.grid import Array, Volume
 from breast_dce.core.result import Contrast
 from breast_dce.imaging.morphology import dilate
 from breast_dce.imaging.resample import resample, smoothed
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 
 VOXEL_MM = 2.5
 RISE = 1.3
@@ -28,7 +28,7 @@ def check_contrast(exam: DceExam, body: Array) -> Contrast:
     floor = 0.3 * float(np.percentile(pre[inside], 90))
     tissue = inside & (pre > floor)
     usual = smoothed(pre, 2, stride=2)[tissue[::2, ::2, ::2]]
-    early, _ = early_and_late([phase.time_s for phase in exam.phases])
+    early, _ = early_and_late_of(exam.phases)
     for index in dict.fromkeys((early, len(exam.posts))):
         post = resample(Volume(exam.phases[index].array, exam.grid), grid)
         # A change of the scanner's gain lifts even the tissue that enhances least.

@@ -24,7 +24,7 @@ from breast_dce.imaging.plain_t1 import plain_water
 from breast_dce.imaging.resample import resample, smoothed
 from breast_dce.imaging.saturation import brightens_toward_skin, broad_patches, is_thin, outshines_gland, with_flanks
 from breast_dce.measure.regions import voxel_indices
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 
 NIPPLE_MM, AREOLA_MM = 10.0, 35.0
 INERT_RISE = 0.08
@@ -174,6 +174,6 @@ def _drop_vessels(gland: Array, scan: _Scan, levels: Levels) -> None:
     thin = voxel_indices(gland & ~grow(shrink(gland, steps), steps + 1))
     scales = np.divide(scan.coarse.shape, scan.fine.shape)
     there = tuple(((index + 0.5) * scale).astype(int) for index, scale in zip(thin, scales, strict=True))
-    early, _ = early_and_late([phase.time_s for phase in scan.exam.phases])
+    early, _ = early_and_late_of(scan.exam.phases)
     pre, post, fat, pure = scan.phase(0)[thin], scan.phase(early)[thin], levels.fat[there], levels.gland[there]
     gland[thin] = post - pre < VESSEL_RISE * pure * np.clip((pre - fat) / (pure - fat), 0.5, 1.5)

@@ -31,7 +31,7 @@ from breast_dce.io.grades import Part
 from breast_dce.measure.background import bpe_map, slab_mips
 from breast_dce.measure.parenchyma import BPE_THRESHOLD_PERCENT, Parenchyma, gland_mask
 from breast_dce.measure.regions import lesion_regions
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 
 GRADER_INPUTS = "projections of each breast without its lesions, or an axial T1 of both, and the measurements"
 """Written on model cards, so that a model made for another input is refused."""
@@ -107,7 +107,7 @@ def _bpe_maps(analysis: Analysis, findings: Findings) -> Samples:
     if findings.bpe is None or findings.density is None or (enhancement := bpe_map(analysis)) is None:
         raise InputError(findings.unknown["bpe"])
     masks, samples = analysis.masks, Samples()
-    early = analysis.exam.phases[early_and_late([phase.time_s for phase in analysis.exam.phases])[0]].array
+    early = analysis.exam.phases[early_and_late_of(analysis.exam.phases)[0]].array
     background, fgt = _without_lesions(analysis, masks.breast), gland_mask(analysis)
     for side, bpe in findings.bpe.items():
         if bpe.percent is None:

@@ -21,7 +21,7 @@ from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.imaging.resample import as_tensor, resample
 from breast_dce.inference.planes import Plane
 from breast_dce.inference.slice_heat import CELL_PX, SliceDetector, fuse
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 from breast_dce.networks.fallback import within_memory
 from breast_dce.networks.inputs import PIXEL_MM, tissue_level
 from breast_dce.networks.model_folder import STUDY_RESNET, STUDY_YOLO, load_model, model_task
@@ -138,7 +138,7 @@ def _scan(
     batch: int,
 ) -> dict[str, _Found]:
     """What each detector finds in the mask ``area``, whose grid covers the exam's ``box``."""
-    early, late = early_and_late([phase.time_s for phase in exam.phases])
+    early, late = early_and_late_of(exam.phases)
     arrays = [exam.phases[index].array[box] for index in (0, early, late or early)]
     level = tissue_level(arrays[0][breast[box] != 0][::_LEVEL_SAMPLE_STEP])
     phases = [as_tensor(array, device) for array in arrays]

@@ -13,7 +13,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.exam import DceExam
 from breast_dce.inference.lesion_crops import crop_pixel_mm, lesion_crops, phase_step_s
 from breast_dce.measure.regions import Region
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 from breast_dce.networks.device import mixed_precision
 from breast_dce.networks.malignancy import MalignancyCard, MalignancyModel, crop_input, lesion_size
 
@@ -38,7 +38,7 @@ def check_phases(card: MalignancyCard, name: str, exam: DceExam) -> None:
         reason = f"it takes {card.phases} post-contrast phases, and the exam has {len(exam.posts)}"
     elif steps_differ(step_s, card.phase_step_s):
         reason = f"it learnt from phases {card.phase_step_s:.0f} s apart, and the exam's are {step_s:.0f} s apart"
-    elif not (step_s and card.phase_step_s) and early_and_late([one.time_s for one in exam.phases])[0] > card.phases:
+    elif not (step_s and card.phase_step_s) and early_and_late_of(exam.phases)[0] > card.phases:
         reason = f"it takes {card.phases} post-contrast phase(s), and in so fast a series these end before the peak"
     else:
         return

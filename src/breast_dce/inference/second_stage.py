@@ -17,7 +17,7 @@ from breast_dce.imaging.anatomy import Anatomy
 from breast_dce.imaging.morphology import dilate
 from breast_dce.imaging.resample import resample, smoothed
 from breast_dce.inference.blobs import REACH_MM, Blob, find_blob
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 from breast_dce.networks.inputs import tissue_level
 
 MIN_VOLUME_ML = 0.02
@@ -55,7 +55,7 @@ class SecondStage:
 
     def __init__(self, exam: DceExam, anatomy: Anatomy, coarse: Grid) -> None:
         self._grid, self._anatomy, self._coarse = exam.grid, anatomy, coarse
-        early, late = early_and_late([phase.time_s for phase in exam.phases])
+        early, late = early_and_late_of(exam.phases)
         self.pre, self.early = exam.phases[0].array, exam.phases[early].array
         self._late = exam.phases[late].array if late else None
         self._sides = resample(Volume(anatomy.breast, exam.grid), coarse, labels=True)

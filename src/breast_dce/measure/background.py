@@ -12,7 +12,7 @@ from breast_dce.core.result import Analysis
 from breast_dce.measure.curves import percent_change
 from breast_dce.measure.parenchyma import Parenchyma
 from breast_dce.measure.regions import lesion_regions
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 
 SLAB_NAMES = ("upper", "middle", "lower")
 SLAB_TAIL = 0.025
@@ -78,5 +78,5 @@ def _pre_and_early(analysis: Analysis) -> tuple[Array, Array] | None:
     exam = analysis.exam
     if not exam.posts or analysis.contrast.arrived is False:
         return None
-    early, _ = early_and_late([phase.time_s for phase in exam.phases])
+    early, _ = early_and_late_of(exam.phases)
     return exam.phases[0].array, exam.phases[early].array

@@ -11,7 +11,7 @@ from breast_dce.core.exam import DceExam
 from breast_dce.core.findings import CURVE_LABELS, Curve, Kinetics, Rise
 from breast_dce.core.grid import Array
 from breast_dce.measure.regions import Region, as_triple
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 
 ENHANCING_PERCENT = 50.0
 FAST_PERCENT = 100.0
@@ -57,7 +57,7 @@ def describe_curve(signal: Sequence[float], early: int, late: int | None) -> Cur
 
 def lesion_kinetics(exam: DceExam, region: Region) -> Kinetics | None:
     """None where the lesion has no signal before contrast."""
-    early, late = early_and_late([phase.time_s for phase in exam.phases])
+    early, late = early_and_late_of(exam.phases)
     voxels = [phase.array[region.box][region.mask] for phase in exam.phases]
     mean = [float(values.mean(dtype=float)) for values in voxels]
     if not mean[0] > 0:

@@ -13,7 +13,7 @@ from breast_dce.measure.location import Locator
 from breast_dce.measure.parenchyma import MIN_FGT_ML, Parenchyma, asymmetry, is_symmetric
 from breast_dce.measure.predictions import graded, tissue_key
 from breast_dce.measure.regions import Region, lesion_regions
-from breast_dce.measure.timing import early_and_late, seconds_since_injection
+from breast_dce.measure.timing import early_and_late, early_and_late_of, seconds_since_injection
 
 NO_POSTS = "The exam has no post-contrast phase."
 NO_CONTRAST = "Contrast agent was not seen to arrive."
@@ -43,7 +43,7 @@ def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Find
     if unreadable or density is None:
         unknown["bpe"] = unreadable or NO_BREAST
     else:
-        early, _ = early_and_late([phase.time_s for phase in exam.phases])
+        early, _ = early_and_late_of(exam.phases)
         bpe = parenchyma.bpe(exam.phases[0].array, exam.phases[early].array, density)
         symmetric = is_symmetric(bpe)
         for side, grade in bpe.items():

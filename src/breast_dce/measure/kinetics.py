@@ -9,7 +9,7 @@ from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array, Box, Volume
 from breast_dce.core.result import Analysis
 from breast_dce.measure.curves import curve_labels, percent_change
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late, early_and_late_of
 
 ISPY_EARLY_S, ISPY_LATE_S = 150.0, 450.0
 ISPY_MIN_PERCENT = 70.0
@@ -28,7 +28,7 @@ def kinetic_maps(analysis: Analysis) -> dict[str, Volume]:
     exam = analysis.exam
     if not exam.posts or analysis.contrast.arrived is False:
         return {}
-    early, late = early_and_late([phase.time_s for phase in exam.phases])
+    early, late = early_and_late_of(exam.phases)
     pre, first = exam.phases[0].array, exam.phases[early].array
     maps = {"pe": np.empty(pre.shape, np.float32)}
     if late is not None:

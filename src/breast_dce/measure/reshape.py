@@ -12,7 +12,7 @@ from breast_dce.core.masks import AIR, CHEST
 from breast_dce.core.result import Analysis
 from breast_dce.measure.outline import outline_lesion
 from breast_dce.measure.regions import Region, cut_region
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 
 SEED_MM = 3.0
 REACHES_MM = (18.0, 35.0, 60.0)
@@ -98,7 +98,7 @@ def split_off(region: Region, index: tuple[int, ...]) -> Array:
 
 def _pre_and_early(analysis: Analysis, box: Box) -> tuple[Array, Array]:
     phases = analysis.exam.phases
-    early, _ = early_and_late([phase.time_s for phase in phases])
+    early, _ = early_and_late_of(phases)
     return phases[0].array[box], phases[early].array[box]
 
 

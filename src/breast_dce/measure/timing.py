@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
+from breast_dce.core.exam import Phase
+
 EARLY_S = 90.0
 """The middle of the 1 to 2 minutes in which cancers stand out most."""
 LATE_S = 450.0
@@ -50,3 +52,7 @@ def early_and_late(
     early = min(range(posts), key=lambda post: abs(middles[post] - early_s))
     later = [post for post in range(posts) if middles[post] - middles[early] >= MIN_LATE_GAP_S]
     return early + 1, (min(later, key=lambda post: abs(middles[post] - late_s)) + 1 if later else None)
+
+
+def early_and_late_of(phases: Sequence[Phase]) -> tuple[int, int | None]:
+    return early_and_late([phase.time_s for phase in phases])

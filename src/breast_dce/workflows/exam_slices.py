@@ -20,7 +20,7 @@ from breast_dce.io.cohort import ExamRow
 from breast_dce.io.lesion_mask import read_lesions
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.measure.regions import Region, label_map
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 from breast_dce.networks.inputs import tissue_level
 from breast_dce.workflows.prepare import analyse_row
 
@@ -37,7 +37,7 @@ def write_slices(row: ExamRow, folder: Path, device: torch.device, background_sh
     """Whole slices with square pixels, in units of the tissue level that inference uses."""
     analysis, lesions = _labelled(row, device)
     exam, breast = analysis.exam, analysis.masks.breast
-    early, late = early_and_late([phase.time_s for phase in exam.phases])
+    early, late = early_and_late_of(exam.phases)
     phases = {"pre": 0, "early": early, "late": late or early}
     phases |= {f"post{index}": index for index in range(1, min(_FIRST_POSTS, len(exam.posts)) + 1)}
     volumes = {f"phase{index}": exam.phases[index].array for index in phases.values()}

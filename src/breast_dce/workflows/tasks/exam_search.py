@@ -19,7 +19,7 @@ from breast_dce.imaging.resample import resample
 from breast_dce.inference.heatmaps import CELL_MM
 from breast_dce.inference.slice_heat import CELL_PX
 from breast_dce.measure.regions import Region, label_map, lesion_regions
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 from breast_dce.metrics.detection import MIN_SCORE, Candidates, in_each_box
 from breast_dce.metrics.outlines import dice
 from breast_dce.metrics.pixels import count_pixels
@@ -158,7 +158,7 @@ def _pixels(heat: Volume, lesions: list[Region], breast: Volume) -> Array:
 def _picture(exam: DceExam, region: Region) -> tuple[Array, Array]:
     axis = slice_axis(exam.grid)
     wide, mask = region.widened(max(10, (_PICTURE_MM - max(region.mask.shape * exam.grid.spacing_mm)) / 2))
-    early = early_and_late([phase.time_s for phase in exam.phases])[0] if exam.posts else 0
+    early = early_and_late_of(exam.phases)[0] if exam.posts else 0
     index = np.moveaxis(mask, axis, 0).sum(axis=(1, 2)).argmax()
     pre, post = (exam.phases[phase].array[wide].take(index, axis).astype(np.float32) for phase in (0, early))
     # Standard order runs from the feet up, and a picture from the head down.
