@@ -1,10 +1,10 @@
 """Our default detector against a published recipe that is given ten times its training time.
 
-python benchmarks/study_training.py SLICES.csv DIR [--set KEY=VALUE]... [--published-set KEY=VALUE]...
+python benchmarks/study_training.py SLICES.csv DIR [--device cuda] [--set KEY=VALUE]... [--published-set KEY=VALUE]...
 
-Times are processor times. Ours counts from reading the table to the saved model. The published recipe's counts only
-its epochs, and it finishes the one in which its time runs out. It keeps its best epoch. Both are then scored on the
-same off-centre windows of the same held-out patients.
+Run it on an otherwise idle computer. Our time counts from reading the table to the saved model. The published recipe's
+counts only its epochs, and it finishes the one in which its time runs out. It keeps its best epoch. Both are then
+scored on the same off-centre windows of the same held-out patients.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from breast_dce.inference.slice_heat import CELL_PX, SliceDetector
 from breast_dce.inference.study_detectors import load_study_detector
 from breast_dce.inference.study_slices import StudySlice
 from breast_dce.io.slice_table import read_slice_table
+from breast_dce.networks.device import choose_device
 from breast_dce.networks.inputs import PIXEL_MM
 from breast_dce.networks.model_folder import load_model, save_model
 from breast_dce.networks.study_models import slice_image
@@ -32,14 +33,12 @@ from breast_dce.training.splits import split_patients
 from breast_dce.workflows.jobs import TrainingJob
 from breast_dce.workflows.train import load_recipe, train_model
 
-CPU = torch.device("cpu")
-
 
 class TimeIsUpError(Exception):
     pass
 
 
-def train_for(seconds, name, settings, table, folder):
+def train_for(seconds, name, settings, table, folder, device):
     """Its learning rate is constant, so a run that is stopped and resumed as a shorter one is that shorter run."""
     task, recipe = load_recipe(name, settings, table.name)
     times = []
@@ -47,13 +46,13 @@ def train_for(seconds, name, settings, table, folder):
     def watch(progress):
         print(progress.message, flush=True)
         if progress.stage == "load":
-            times[:] = [time.process_time()]
+            times[:] = [time.perf_counter()]
         elif progress.loss is not None:
-            times.append(time.process_time())
+            times.append(time.perf_counter())
             if times[-1] - times[0] >= seconds:
                 raise TimeIsUpError
 
-    job = TrainingJob(table, CPU, watch, folder.with_name("checkpoints"), recipe.settings())
+    job = TrainingJob(table, device, watch, folder.with_name("checkpoints"), recipe.settings())
     with suppress(TimeIsUpError):
         task.train(replace(recipe, epochs=10**6), job)
     network, card = task.train(replace(recipe, epochs=len(times) - 1), replace(job, on_progress=lambda _: None))
@@ -76,23 +75,24 @@ def published_heat(detector):
 def main(options):
     table, ours, published = options.table.resolve(), options.folder / "ours", options.folder / "published"
     options.folder.mkdir(parents=True)
-    began = time.process_time()
-    train_model("resnet-detector", table, ours, settings=options.set, device="cpu")
-    our_s = time.process_time() - began
+    device = choose_device(options.device)
+    began = time.perf_counter()
+    train_model("resnet-detector", table, ours, settings=options.set, device=options.device)
+    our_s = time.perf_counter() - began
     print(f"resnet-detector took {our_s:.0f} s", flush=True)
-    published_s = train_for(options.times * our_s, options.recipe, options.published_set, table, published)
+    published_s = train_for(options.times * our_s, options.recipe, options.published_set, table, published, device)
 
     rows = read_slice_table(table)
     parts = split_patients(rows)
     test = load_slices([row for row in rows if parts[row.patient] == "test"])
-    model, detector = load_model(ours), load_study_detector(published, CPU)
-    dense = SliceDetector(model.network, model.info.kind, CPU)
+    model, detector = load_model(ours), load_study_detector(published, device)
+    dense = SliceDetector(model.network, model.info.kind, device)
     runs = {
         "resnet-detector": (our_s, model.card, lambda inputs: dense(inputs)[0]),
         options.recipe: (published_s, detector.card, published_heat(detector)),
     }
     figures = {
-        name: {"training_cpu_s": round(seconds), "recipe": card.recipe} | held_out_figures(heat, card.threshold, test)
+        name: {"training_s": round(seconds), "recipe": card.recipe} | held_out_figures(heat, card.threshold, test)
         for name, (seconds, card, heat) in runs.items()
     }
     (options.folder / "figures.json").write_text(json.dumps(figures, indent=2), encoding="utf-8")
@@ -103,6 +103,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--device", default="auto")
     parser.add_argument("--set", action="append", default=[], help="a setting of resnet-detector")
     parser.add_argument("--recipe", default="RD18", help="RD18 is RD20 without the thorax, which cut-outs do not show")
     parser.add_argument("--published-set", action="append", default=[], help="a setting of the published recipe")

@@ -90,7 +90,7 @@ def test_patience_ends_a_run_and_a_resume_replays_its_curve(tmp_path, keep_best,
 
         regimen = Regimen(validate=validate, keep_best=keep_best, patience=2)
         recipe, rng = Recipe("", "", 9, 0.1, 0, 0, "", "", ""), np.random.default_rng(0)
-        fit(network, lambda: network(torch.ones(1)).sum(), rng, recipe, 2, tmp_path / "c", steps.append, regimen)
+        fit(network, lambda _: network(torch.ones(1)).sum(), rng, recipe, 2, tmp_path / "c", steps.append, regimen)
         assert network.bias.item() == biases[kept]
         return [(step.epoch, step.loss, step.validation) for step in steps]
 

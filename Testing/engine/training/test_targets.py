@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from breast_dce.training.batches import MosaicSampler
 from breast_dce.training.slices import LabelledSlice
@@ -19,7 +18,7 @@ def two_lesions():
 def test_a_second_and_fainter_lesion_is_not_taught_as_background_and_gets_a_box_of_its_own():
     (image,) = training_images([two_lesions()])
     assert image[LESION, 21:31, 5:15].all() and image[LESION, 21:29, 53:61].all()
-    boxes = MosaicSampler([image], np.random.default_rng(0)).batch(6, torch.device("cpu")).boxes
+    boxes = MosaicSampler([image], 6)(np.random.default_rng(0)).boxes
     assert 0 < (boxes[:, 3:] - boxes[:, 1:3]).max() < 30
 
 

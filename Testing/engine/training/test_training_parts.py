@@ -61,7 +61,7 @@ def test_only_what_enhances_in_a_loose_box_is_lesion_and_a_slice_past_the_tumour
 
 def test_batches_are_seeded_and_their_boxes_lie_on_enhancing_lesions():
     images = training_images([square_lesion()])
-    batch, again = (MosaicSampler(images, np.random.default_rng(1)).batch(12, torch.device("cpu")) for _ in range(2))
+    batch, again = (MosaicSampler(images, 12)(np.random.default_rng(1)) for _ in range(2))
     assert torch.equal(batch.inputs, again.inputs)
     assert batch.inputs.isfinite().all()
     sides = batch.boxes[:, 3:] - batch.boxes[:, 1:3]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -47,8 +49,9 @@ class PatchResNet(nn.Module):
 
 def resized(images: Iterable[Array], size_px: int | tuple[int, int], device: torch.device) -> Tensor:
     """A network's (n, 3, y, x) input, from 8-bit (3, y, x) images of any sizes."""
-    scaled = (torch.tensor(image, device=device)[None] / 255 for image in images)
-    return torch.cat([functional.interpolate(image, size_px, mode="bilinear", antialias=True) for image in scaled])
+    alike = (np.stack(list(run)) for _, run in groupby(images, np.shape))
+    scaled = (torch.from_numpy(stack).to(device) / 255 for stack in alike)
+    return torch.cat([functional.interpolate(stack, size_px, mode="bilinear", antialias=True) for stack in scaled])
 
 
 @torch.no_grad()

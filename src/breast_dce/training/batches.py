@@ -7,7 +7,7 @@ lesions or none, so a network cannot learn to mark whatever is brightest.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -27,8 +27,7 @@ _MIN_AREA_PX = 8
 _APART_PX = 21
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
+class Batch(NamedTuple):
     """``inputs`` is (n, 3, y, x), ``lesion`` and ``weight`` are (n, 1, y, x).
 
     ``weight`` is what a pixel counts for. ``boxes`` has rows of mosaic index, x0, y0, x1, y1.
@@ -39,23 +38,27 @@ class Batch:
     weight: Tensor
     boxes: Tensor
 
+    def to(self, device: torch.device) -> Batch:
+        return Batch(*(part.to(device, non_blocking=True).float() for part in self))
+
 
 class MosaicSampler:
     """Draws batches from (5, y, x) training images."""
 
-    def __init__(self, images: Sequence[Array], rng: Generator) -> None:
-        self._images, self._rng = images, rng
+    def __init__(self, images: Sequence[Array], mosaics: int) -> None:
+        self._images, self._mosaics = images, mosaics
         self._donors = [image for image in images if _is_compact(image[LESION] > 0.5)]
 
-    def batch(self, mosaics: int, device: torch.device) -> Batch:
-        side = TILE_PX * TILES_PER_SIDE
+    def __call__(self, rng: Generator) -> Batch:
+        """In half precision, as it may have to pass from one process to another."""
+        side, mosaics = TILE_PX * TILES_PER_SIDE, self._mosaics
         layers = np.zeros((mosaics, 5, side, side), np.float32)
         weight = np.ones((mosaics, 1, side, side), np.float32)
         boxes = []
         for index, row, column in np.ndindex(mosaics, TILES_PER_SIDE, TILES_PER_SIDE):
             top, left = row * TILE_PX, column * TILE_PX
             place = np.s_[top : top + TILE_PX, left : left + TILE_PX]
-            tile, lesions = self._tile()
+            tile, lesions = self._tile(rng)
             layers[index, :, *place] = tile
             weight[index, 0, *place] = 1 - tile[UNSURE]
             for lesion in lesions:
@@ -65,18 +68,17 @@ class MosaicSampler:
                 # Small lesions would otherwise count for next to nothing, and slivers at a tile's edge are unfair.
                 worth = (_TYPICAL_AREA_PX / len(y)) ** 0.6 if len(y) >= _MIN_AREA_PX else 0
                 weight[index, 0, *place][lesion] = worth
-        stacked = torch.from_numpy(layers).to(device)
+        stacked = torch.from_numpy(layers)
         return Batch(
-            detector_input(stacked[:, PHASES]),
-            stacked[:, LESION, None],
-            torch.from_numpy(weight).to(device),
-            torch.tensor(boxes, dtype=torch.float32, device=device).reshape(-1, 5),
+            detector_input(stacked[:, PHASES]).half(),
+            stacked[:, LESION, None].half(),
+            torch.from_numpy(weight).half(),
+            torch.tensor(boxes, dtype=torch.float32).reshape(-1, 5),
         )
 
-    def _tile(self) -> tuple[Array, list[Array]]:
+    def _tile(self, rng: Generator) -> tuple[Array, list[Array]]:
         """An augmented tile, and a mask for each of its lesions."""
-        rng = self._rng
-        tile = self._crop(self._images[int(rng.integers(len(self._images)))])
+        tile = _crop(self._images[int(rng.integers(len(self._images)))], rng)
         if rng.random() < 0.4:
             augment.weaken_lesion(tile, rng)
         lesions = _apart(tile[LESION] > 0.5)
@@ -98,22 +100,22 @@ class MosaicSampler:
             tile, lesions = tile.swapaxes(1, 2), [lesion.T for lesion in lesions]
         return tile, lesions
 
-    def _crop(self, image: Array) -> Array:
-        """A zoomed and flipped tile. In a large image every other one lies near the lesion."""
-        rng = self._rng
-        near = np.argwhere(image[LESION]) if rng.random() < 0.5 else np.empty((0, 2))
-        if len(near) and np.ptp(near, axis=0).max() > 1.25 * TILE_PX:
-            # The middle between two lesions may be far from both.
-            near = rng.choice(near, 1)
-        zoom = augment.log_uniform(rng, 0.75, 1.2)
-        axes = []
-        for axis, size in enumerate(image.shape[1:]):
-            offsets = (np.arange(TILE_PX) - (TILE_PX - 1) / 2) * zoom * rng.uniform(0.9, 1.1)
-            middle = near[:, axis].mean() + rng.uniform(-1, 1) * offsets[-1] if len(near) else rng.uniform(0, size)
-            # A little of the tile may hang over the edge, as a breast may be cut by the field of view.
-            slack = max(size / 2 - offsets[-1], 0) + 4 * rng.random()
-            axes.append(np.clip(middle, size / 2 - slack, size / 2 + slack) + offsets * rng.choice([-1, 1]))
-        return augment.sampled(image, *axes)
+
+def _crop(image: Array, rng: Generator) -> Array:
+    """A zoomed and flipped tile. In a large image every other one lies near the lesion."""
+    near = np.argwhere(image[LESION]) if rng.random() < 0.5 else np.empty((0, 2))
+    if len(near) and np.ptp(near, axis=0).max() > 1.25 * TILE_PX:
+        # The middle between two lesions may be far from both.
+        near = rng.choice(near, 1)
+    zoom = augment.log_uniform(rng, 0.75, 1.2)
+    axes = []
+    for axis, size in enumerate(image.shape[1:]):
+        offsets = (np.arange(TILE_PX) - (TILE_PX - 1) / 2) * zoom * rng.uniform(0.9, 1.1)
+        middle = near[:, axis].mean() + rng.uniform(-1, 1) * offsets[-1] if len(near) else rng.uniform(0, size)
+        # A little of the tile may hang over the edge, as a breast may be cut by the field of view.
+        slack = max(size / 2 - offsets[-1], 0) + 4 * rng.random()
+        axes.append(np.clip(middle, size / 2 - slack, size / 2 + slack) + offsets * rng.choice([-1, 1]))
+    return augment.sampled(image, *axes)
 
 
 def _apart(mask: Array) -> list[Array]:

@@ -19,7 +19,7 @@ Epoch = tuple[float, float | None]
 
 
 class Checkpoint:
-    """One file for a network, its optimiser and both random sequences: torch's, and ``rng``, which draws batches."""
+    """One file for a network, its optimiser and ``rng``, from which all that is random follows."""
 
     def __init__(self, path: Path, network: nn.Module, optimizer: Optimizer, rng: Generator) -> None:
         self._path, self._network, self._optimizer, self._rng = path, network, optimizer, rng
@@ -41,7 +41,7 @@ class Checkpoint:
         tensors |= {f"best/{name}": value for name, value in self._best.items()}
         for name, parameter in self._network.named_parameters():
             tensors |= {f"{key}/{name}": value for key, value in self._optimizer.state.get(parameter, {}).items()}
-        tensors = {name: value.cpu().contiguous() for name, value in tensors.items()} | {"rng": torch.get_rng_state()}
+        tensors = {name: value.cpu().contiguous() for name, value in tensors.items()}
         notes = {"epochs": json.dumps(epochs), "rng": json.dumps(self._rng.bit_generator.state)}
         notes["best"] = json.dumps(self._best_score)
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -70,7 +70,6 @@ class Checkpoint:
                     for key, own in parts.items()
                     if name in own
                 }
-            torch.set_rng_state(tensors["rng"])
             self._rng.bit_generator.state = json.loads(notes["rng"])
             return [(loss, score) for loss, score in json.loads(notes["epochs"])]
         except (safetensors.SafetensorError, KeyError, RuntimeError) as error:

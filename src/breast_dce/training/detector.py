@@ -25,6 +25,7 @@ from breast_dce.networks.start import Start, find_start
 from breast_dce.networks.yolo import yolo_loss
 from breast_dce.training.batches import TILES_PER_SIDE, Batch, MosaicSampler
 from breast_dce.training.loop import Regimen, fit
+from breast_dce.training.prefetch import prefetched
 from breast_dce.training.recipe import DetectorRecipe
 from breast_dce.training.scoring import find_candidates, held_out_figures
 from breast_dce.training.slices import LabelledSlice, load_slices
@@ -82,11 +83,9 @@ def _fitted(
     network: Any = build_network(recipe.architecture)
     start.apply(network)
     network.to(device, memory_format=torch.channels_last)
-    rng = np.random.default_rng(recipe.seed)
-    sampler = MosaicSampler(images, rng)
 
-    def next_loss() -> Tensor:
-        batch = sampler.batch(recipe.mosaics_per_batch, device)
+    def next_loss(step: int) -> Tensor:
+        batch = batch_of(step).to(device)
         with mixed_precision(device):
             outputs = network(batch.inputs.contiguous(memory_format=torch.channels_last))
         if KINDS[recipe.architecture] == "yolo":
@@ -102,7 +101,9 @@ def _fitted(
 
     regimen = Regimen(validate=validate, keep_best=False)
     steps_per_epoch = math.ceil(len(images) / (recipe.mosaics_per_batch * TILES_PER_SIDE**2))
-    return network, fit(network, next_loss, rng, recipe, steps_per_epoch, checkpoint, on_progress, regimen)
+    rng = np.random.default_rng(recipe.seed)
+    with prefetched(MosaicSampler(images, recipe.mosaics_per_batch), recipe.seed, device) as batch_of:
+        return network, fit(network, next_loss, rng, recipe, steps_per_epoch, checkpoint, on_progress, regimen)
 
 
 def _heat_loss(logits: Tensor, batch: Batch) -> Tensor:

@@ -175,7 +175,7 @@ def _fit(
     def shown(one: _Picture) -> Tensor:
         return network_input(recipe.view, one.exam.samples(source)[one.part].picture, recipe.size_px)[one.slab]
 
-    def next_loss() -> Tensor:
+    def next_loss(_: int) -> Tensor:
         if not batches:
             batches.extend(np.array_split(rng.permutation(len(pictures)), steps))
         drawn = batches.pop().tolist()

@@ -40,9 +40,10 @@ class Regimen:
 _DEFAULT = Regimen()
 
 
+@torch.backends.cudnn.flags(enabled=True, deterministic=True)
 def fit(
     network: nn.Module,
-    next_loss: Callable[[], Tensor],
+    next_loss: Callable[[int], Tensor],
     rng: Generator,
     recipe: Recipe,
     steps_per_epoch: int,
@@ -52,8 +53,9 @@ def fit(
 ) -> list[float]:
     """Train, from the checkpoint if there is one, and return each epoch's loss.
 
-    ``next_loss`` runs a new batch, which it draws with ``rng``. A part of the network that has no parameter to train
-    is frozen, with its running statistics. Several processes share an epoch's steps, each with batches of its own.
+    ``next_loss`` runs the batch of a step, which it draws with ``rng`` or from the step's number. A part of the network
+    that has no parameter to train is frozen, with its running statistics. Several processes share an epoch's steps,
+    each with batches of its own.
     """
     optimizer = _optimizer(network, recipe, regimen)
     checkpoint = Checkpoint(checkpoint_file, network, optimizer, rng)
@@ -66,6 +68,8 @@ def fit(
     steps = recipe.epochs * steps_per_epoch
     while len(done) < recipe.epochs and not _out_of_patience(done, regimen.patience):
         processes.draw_apart(rng, trained[0].device)
+        # Dropout then follows from ``rng`` too, on any device.
+        torch.manual_seed(int(rng.integers(2**62)))
         _unfreeze(network)
         total = torch.zeros(1, device=trained[0].device)
         for step in range(len(done) * steps_per_epoch, (len(done) + 1) * steps_per_epoch):
@@ -73,7 +77,7 @@ def fit(
             for group in optimizer.param_groups:
                 group["lr"] = recipe.learning_rate * (share if regimen.annealed else 1)
             optimizer.zero_grad()
-            loss = next_loss()
+            loss = next_loss(step)
             loss.backward()
             processes.average_gradients(trained)
             if regimen.annealed:

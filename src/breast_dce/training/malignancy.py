@@ -98,7 +98,7 @@ def _fitted(
     start.apply(network)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def next_loss() -> Tensor:
+    def next_loss(_: int) -> Tensor:
         # Drawn by patient, so that a large cancer's many slices count no more than a small lesion's few.
         drawn = [cases[index] for index in rng.integers(len(cases), size=recipe.slices_per_batch)]
         crops = torch.stack([one.crops[rng.integers(len(one.crops))] for one, _ in drawn]).to(device, torch.float32)

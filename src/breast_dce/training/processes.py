@@ -50,13 +50,12 @@ def take_main_weights(network: nn.Module) -> None:
 
 
 def draw_apart(rng: Generator, device: torch.device) -> None:
-    """Give each process random sequences of its own. They follow from the main one's, which a checkpoint holds."""
+    """Give each process a random sequence of its own. It follows from the main one's, which a checkpoint holds."""
     if process_count() > 1:
         from accelerate.utils import broadcast
 
         seed = broadcast(torch.tensor([rng.integers(2**62)], device=device)).item()
         rng.bit_generator.state = type(rng.bit_generator)([seed, process_index()]).state
-        torch.manual_seed(int(rng.integers(2**62)))
 
 
 def average_gradients(parameters: Iterable[nn.Parameter]) -> None:

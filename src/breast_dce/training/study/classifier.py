@@ -79,7 +79,7 @@ def fit_classifier(
 
     batches = epochs()
 
-    def next_loss() -> Tensor:
+    def next_loss(_: int) -> Tensor:
         batch = next(batches)
         images = resized((train.groups[group][index] for group, index in batch), recipe.input_px, device)
         truth = torch.tensor([train.classes[group] for group, _ in batch], device=device)

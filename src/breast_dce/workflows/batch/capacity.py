@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import shutil
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
+
+from breast_dce.core.allowance import usable_bytes, usable_cores
 
 EXAM_BYTES = 3 * 2**30
 """The memory set aside for a worker, in the computer and in its GPU."""
@@ -40,24 +40,7 @@ def worker_environments(machine: Machine, exams: int, wanted: int | None) -> lis
 
 
 def this_machine(device: str) -> Machine:
-    """A container or a Slurm job gets less than the computer has."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    free_bytes = psutil.virtual_memory().available
-    for group in _control_groups():
-        # A file is absent, or says "max", where there is no limit.
-        with suppress(OSError, ValueError):
-            quota, period = map(int, (group / "cpu.max").read_text().split())
-            cores = min(cores, max(round(quota / period), 1))
-        with suppress(OSError, ValueError):
-            free_bytes = min(free_bytes, int((group / "memory.max").read_text()))
-    return Machine(cores, free_bytes, _gpu_bytes(device))
-
-
-def _control_groups() -> list[Path]:
-    with suppress(OSError):
-        own = Path(Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip())
-        return [Path("/sys/fs/cgroup") / group for group in (own, *own.parents)]
-    return []
+    return Machine(usable_cores(), usable_bytes(psutil.virtual_memory().available), _gpu_bytes(device))
 
 
 def _gpu_bytes(device: str) -> dict[str, int]:
