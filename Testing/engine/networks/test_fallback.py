@@ -33,9 +33,22 @@ def test_a_full_gpu_halves_the_batch_and_then_gives_way_to_the_cpu(room, tried, 
     assert list(warnings) == [f"The GPU ran out of memory, so {text}" for text in said]
 
 
+def failing_on_the_gpu(message):
+    def run(device, _):
+        if device == GPU:
+            raise RuntimeError(message)
+
+    return run
+
+
+@pytest.mark.parametrize("message", ["CUDA error: out of memory", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED"])
+def test_a_gpu_that_is_too_full_to_start_gives_way_too(message):
+    assert "ran on the CPU" in within_memory(failing_on_the_gpu(message), GPU, 1, "it")[1][0]
+
+
 def test_another_error_is_not_hidden():
-    with pytest.raises(ZeroDivisionError):
-        within_memory(lambda *_: 1 / 0, GPU, 4, "it")
+    with pytest.raises(RuntimeError, match="illegal"):
+        within_memory(failing_on_the_gpu("CUDA error: an illegal memory access"), GPU, 4, "it")
 
 
 def test_detectors_that_find_no_room_on_the_gpu_give_the_heatmaps_of_the_cpu_and_a_warning(monkeypatch):

@@ -4,6 +4,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.networks.model_folder import CARD, WEIGHTS
 from breast_dce.workflows.curves import CURVES, CURVES_PAGE
 from breast_dce.workflows.train import train_model
+from devices import DEVICES
 from slice_tables import make_crop_rows, make_rows, write_table
 
 SETTINGS = {
@@ -13,7 +14,7 @@ SETTINGS = {
 }
 
 
-def run(recipe, table, output, *settings, stop_after=None):
+def run(recipe, table, output, *settings, stop_after=None, device="cpu"):
     """The epochs that were trained."""
     epochs = []
 
@@ -24,21 +25,22 @@ def run(recipe, table, output, *settings, stop_after=None):
 
     try:
         train_model(
-            recipe, table, output, settings=[*SETTINGS[recipe], *settings], device="cpu", on_progress=on_progress
+            recipe, table, output, settings=[*SETTINGS[recipe], *settings], device=device, on_progress=on_progress
         )
     except KeyboardInterrupt:
         assert not (output / CARD).exists()
     return epochs
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("recipe", "stop_after"), [("resnet-detector", 1), ("yolo-detector", 1), ("malignancy", 3)])
-def test_a_stopped_run_resumes_and_ends_as_if_it_had_not_stopped(tmp_path, recipe, stop_after):
+def test_a_stopped_run_resumes_and_ends_as_if_it_had_not_stopped(tmp_path, recipe, stop_after, device):
     rows = make_crop_rows(tmp_path, 4) if recipe == "malignancy" else make_rows(tmp_path, 3, 1)
     table, out = write_table(tmp_path / "t.csv", rows), tmp_path / "out"
-    whole = run(recipe, table, out / "a")
-    assert run(recipe, table, out / "b", stop_after=stop_after) == whole[:stop_after]
+    whole = run(recipe, table, out / "a", device=device)
+    assert run(recipe, table, out / "b", stop_after=stop_after, device=device) == whole[:stop_after]
     (out / ".b.partial-of-a-killed-run").mkdir()
-    assert run(recipe, table, out / "b") == whole[stop_after:]
+    assert run(recipe, table, out / "b", device=device) == whole[stop_after:]
     for name in (WEIGHTS, CARD, CURVES):
         assert (out / "a" / name).read_bytes() == (out / "b" / name).read_bytes()
     assert sorted(path.name for path in out.iterdir()) == ["a", "b"]

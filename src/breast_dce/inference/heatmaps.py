@@ -93,7 +93,9 @@ def _load(name: str | Path, device: torch.device) -> _Loaded:
         study = load_study_detector(name, device)
         return _Loaded(study, study.info, study.threshold)
     model = load_model(name)
-    return _Loaded(SliceDetector(model.network, model.info.kind, device), model.info, model.card.threshold)
+    detector = SliceDetector(model.network, model.info.kind, device)
+    detector.warm_up()
+    return _Loaded(detector, model.info, model.card.threshold)
 
 
 def detect(exam: DceExam, breast: Array, detectors: Detectors, otsu: Array | None = None) -> Detection:

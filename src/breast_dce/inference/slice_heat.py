@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -33,9 +34,16 @@ class SliceDetector:
 
     @cached_property
     def _network(self) -> nn.Module:
-        """Moved at its first use, where a full GPU can be dealt with."""
+        """Moved at its first use, so that a full GPU does not stop the loading."""
         network = copy.deepcopy(self._fused)
         return network.to(self._device, network_dtype(self._device), memory_format=torch.channels_last)
+
+    def warm_up(self) -> None:
+        """Start a GPU and load its kernels, which takes seconds and can go on beside other work."""
+        if self._device.type != "cpu":
+            # What fails here fails again in the search, where a full GPU is dealt with.
+            with suppress(RuntimeError):
+                self(torch.zeros(1, 3, 64, 64))
 
     @torch.inference_mode()
     def __call__(self, inputs: Tensor) -> tuple[Array, list[Array]]:

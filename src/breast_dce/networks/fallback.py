@@ -8,6 +8,13 @@ from typing import TypeVar
 import torch
 
 Result = TypeVar("Result")
+_LACK_OF_MEMORY = ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED")
+
+
+def is_lack_of_gpu_memory(error: RuntimeError, device: torch.device) -> bool:
+    """Only torch's own allocator has an error type for it. Where the GPU is full from the start, CUDA itself fails."""
+    told = isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in _LACK_OF_MEMORY)
+    return told and device.type != "cpu"
 
 
 def within_memory(
@@ -20,8 +27,9 @@ def within_memory(
     for size in (batch >> halvings for halvings in range(batch.bit_length())):
         try:
             result = run(device, size)
-        except torch.OutOfMemoryError:
-            pass
+        except RuntimeError as error:
+            if not is_lack_of_gpu_memory(error, device):
+                raise
         else:
             smaller = f"The GPU ran out of memory, so {subject} ran in batches of {size} instead of {batch}."
             return result, () if size == batch else (smaller,)

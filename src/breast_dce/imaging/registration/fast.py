@@ -7,6 +7,7 @@ shading change little. Positions are z-y-x fractions, from -1 to 1, of the field
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -47,6 +48,12 @@ class _Points:
     shade: Tensor
     nodes: Tensor
     shares: Tensor
+
+    @cached_property
+    def by_node(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The nodes in rising order, each with a point around it and that point's share."""
+        nodes, order = self.nodes.flatten().sort(stable=True)
+        return nodes, order // self.nodes.shape[1], self.shares.flatten()[order]
 
 
 class FastRegistration:
@@ -124,12 +131,14 @@ class FastRegistration:
         return functional.embedding_bag(points.nodes, table, mode="sum", per_sample_weights=points.shares)
 
     def _at_nodes(self, values: Tensor, points: _Points) -> Tensor:
-        """Spread (N, C) values over the nodes, as (C, z, y, x)."""
-        columns = values.T.contiguous()
-        sums = values.new_zeros((len(columns), int(np.prod(self._shape))))
-        for nodes, shares in zip(points.nodes.T.contiguous(), points.shares.T, strict=True):
-            sums.scatter_add_(1, nodes.expand_as(columns), columns * shares)
-        return sums.unflatten(1, self._shape)
+        """Spread (N, C) values over the nodes, as (C, z, y, x).
+
+        Each node gathers its own sum. A GPU would scatter in no fixed order, and so never give the same result twice.
+        """
+        nodes, around, shares = points.by_node
+        starts = torch.searchsorted(nodes, torch.arange(np.prod(self._shape), device=nodes.device))
+        sums = functional.embedding_bag(around, values, starts, mode="sum", per_sample_weights=shares)
+        return sums.T.contiguous().unflatten(1, self._shape)
 
     def _enhancement(self, rise: Tensor, points: _Points) -> tuple[Tensor, Tensor]:
         """How far each point can be trusted, and each cell's resistance, from the points' rise in log signal."""

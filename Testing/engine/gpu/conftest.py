@@ -1,0 +1,3 @@
+from devices import GPUS
+
+collect_ignore_glob = [] if GPUS else ["test_*.py"]
