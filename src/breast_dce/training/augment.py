@@ -47,38 +47,49 @@ def weaken_lesion(image: Array, rng: Generator) -> None:
 
 
 def plant_lesion(image: Array, donor: Array, rng: Generator) -> None:
-    """Put the donor's lesion, shrunk to 5-18 mm, somewhere in tissue and away from other lesions."""
+    """Put the donor's lesion, shrunk to 4.5-15 mm, somewhere in tissue and away from other lesions.
+
+    Most are made fainter, since a small lesion fills only part of a slice, and is often no brighter than a vessel.
+    """
     free = np.argwhere((ndimage.minimum_filter(ndimage.uniform_filter(image[PRE], 3), 7) > 0.1) & ~_near_lesion(image))
     if not len(free):
         return
     pixels = np.argwhere(donor[LESION])
     diameter_px = 2 * np.sqrt(len(pixels) / np.pi)
-    step = max(diameter_px / log_uniform(rng, 5, 18), 1)
+    step = max(diameter_px / log_uniform(rng, 4.5, 15), 1)
     rows, columns = (
         middle + (np.arange(size) - place) * step * rng.choice([-1, 1])
         for middle, size, place in zip(pixels.mean(axis=0), image.shape[1:], rng.choice(free), strict=True)
     )
     shrunk = sampled(donor, rows, columns)
+    if not (shrunk[LESION] > 0.5).any():
+        return
     if rng.random() < 0.35:
         _make_smooth(shrunk, rng)
-    blend = (1.5 * ndimage.gaussian_filter(shrunk[LESION], 0.7)).clip(0, 1)
-    image[PHASES] += blend * (shrunk[PHASES] - image[PHASES])
+    rises = shrunk[PHASES] - shrunk[PRE]
+    if rng.random() < 0.7:
+        rises *= log_uniform(rng, 0.35, 1.3) / max(rises[EARLY][shrunk[LESION] > 0.5].mean(), 0.2)
+    # Half keep the noise of their place, or a network would learn that a lesion is what has none.
+    replaced = ndimage.gaussian_filter(image[PHASES], (0, 1, 1)) if rng.random() < 0.5 else image[PHASES]
+    pre = shrunk[PRE] if rng.random() < 0.5 else replaced[PRE]
+    blend = (rng.uniform(1, 1.5) * ndimage.gaussian_filter(shrunk[LESION], rng.uniform(0.3, 0.8))).clip(0, 1)
+    image[PHASES] += blend * (pre + rises - replaced)
     image[LESION] = np.maximum(image[LESION], shrunk[LESION])
 
 
 def _make_smooth(image: Array, rng: Generator) -> None:
     """Make a lesion rounded and even, with any type of curve: benign masses are to be found too."""
-    if (mask := image[LESION] > 0.5).any():
-        pre, early, _ = image[PHASES][:, mask].mean(axis=1)
-        rise = max(early - pre, 0.7 * pre)
-        even = np.array([pre, pre + rise, pre + rise * rng.uniform(0.6, 1.9)])[:, None, None]
-        image[PHASES] = even * rng.normal(1, rng.uniform(0.01, 0.08), image[PHASES].shape)
-        rounded = ndimage.gaussian_filter(image[LESION], np.sqrt(mask.sum()) / 4)
-        image[LESION] = rounded >= np.sort(rounded, axis=None)[-mask.sum()]
+    mask = image[LESION] > 0.5
+    pre, early, _ = image[PHASES][:, mask].mean(axis=1)
+    rise = max(early - pre, 0.7 * pre)
+    even = np.array([pre, pre + rise, pre + rise * rng.uniform(0.6, 1.9)])[:, None, None]
+    image[PHASES] = even * rng.normal(1, rng.uniform(0.01, 0.08), image[PHASES].shape)
+    rounded = ndimage.gaussian_filter(image[LESION], np.sqrt(mask.sum()) / 4)
+    image[LESION] = rounded >= np.sort(rounded, axis=None)[-mask.sum()]
 
 
 def add_vessel(image: Array, rng: Generator) -> None:
-    """A winding line 1-4 mm wide that enhances like a cancer. A very short one is a vessel crossing the slice."""
+    """A winding line 1-4 mm wide that enhances like a lesion. A very short one is a vessel crossing the slice."""
     steps = int(rng.integers(1, 20) if rng.random() < 0.4 else rng.integers(20, 160))
     heading = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(0, rng.uniform(0.03, 0.25), steps))
     path = 0.5 * np.cumsum(np.stack([np.sin(heading), np.cos(heading)], 1), axis=0)
@@ -91,7 +102,7 @@ def add_vessel(image: Array, rng: Generator) -> None:
     # It dips in and out of the slice.
     line = along_y * (1.4 + np.sin(np.cumsum(rng.normal(0, 0.25, steps)) + rng.uniform(0, 6))) @ along_x.T
     line *= (image[PRE] > 0.08) * (1 - image[LESION]) / max(line.max(), 1)
-    rise = rng.uniform(0.5, 2.5)
+    rise = log_uniform(rng, 0.3, 2.5)
     image[PHASES] += (rng.uniform(0, 0.6) + rise * np.array([0, 1, rng.uniform(0.6, 1.1)]))[:, None, None] * line
 
 

@@ -66,7 +66,7 @@ class MosaicSampler:
                 if len(y) >= _MIN_AREA_PX:
                     boxes.append((index, left + x.min(), top + y.min(), left + x.max() + 1, top + y.max() + 1))
                 # Small lesions would otherwise count for next to nothing, and slivers at a tile's edge are unfair.
-                worth = (_TYPICAL_AREA_PX / len(y)) ** 0.6 if len(y) >= _MIN_AREA_PX else 0
+                worth = (_TYPICAL_AREA_PX / len(y)) ** 0.3 if len(y) >= _MIN_AREA_PX else 0
                 weight[index, 0, *place][lesion] = worth
         stacked = torch.from_numpy(layers)
         return Batch(
@@ -82,7 +82,7 @@ class MosaicSampler:
         if rng.random() < 0.4:
             augment.weaken_lesion(tile, rng)
         lesions = _apart(tile[LESION] > 0.5)
-        if self._donors and rng.random() < 0.35:
+        for _ in range(rng.poisson(0.7) if self._donors else 0):
             augment.plant_lesion(tile, self._donors[rng.integers(len(self._donors))], rng)
             lesions.append((tile[LESION] > 0.5) & ~np.any(lesions, axis=0))
         for _ in range(rng.poisson(1.0)):
