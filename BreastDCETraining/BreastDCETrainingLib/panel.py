@@ -13,7 +13,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from breast_dce.core.errors import InputError
-from breast_dce.training.recipe import shipped_recipes
+from breast_dce.training.recipe_files import shipped_recipes
 from BreastDCELib.models import role_of, with_model
 from BreastDCELib.panels.base import choose, fill, load, say
 from BreastDCELib.panels.checkup import Checkup

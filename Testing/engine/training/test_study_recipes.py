@@ -6,7 +6,7 @@ import torch
 
 from breast_dce.core.errors import InputError
 from breast_dce.networks.yolo import build_yolo
-from breast_dce.training.recipe import shipped_recipes
+from breast_dce.training.recipe_files import shipped_recipes
 from breast_dce.training.study.starts import yolo_start
 from breast_dce.workflows.train import load_recipe, train_model
 

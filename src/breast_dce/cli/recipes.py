@@ -19,7 +19,7 @@ def recipes(pattern: str = "", /, *, as_json: Annotated[bool, Parameter(name="--
     as_json
         Print a JSON list, with each recipe's name, task, description and settings.
     """
-    from breast_dce.training.recipe import matching_recipes, shipped_recipes
+    from breast_dce.training.recipe_files import matching_recipes, shipped_recipes
 
     shipped = shipped_recipes()
     listed = [{"name": name, **shipped[name]} for name in matching_recipes(pattern or "*")]

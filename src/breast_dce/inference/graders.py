@@ -16,13 +16,14 @@ from breast_dce.core.review import BREAST_TERMS
 from breast_dce.inference.grader_inputs import GRADER_INPUTS, Samples, make_samples, network_input
 from breast_dce.io.grades import Part, of_part
 from breast_dce.metrics.grading import Verdict
+from breast_dce.networks.fallback import on_device_or_cpu
 from breast_dce.networks.graders import ARCHITECTURES, GraderCard, build_grader
 from breast_dce.networks.model_folder import load_weights, model_folder, read_card
 
 
 @dataclass(frozen=True, eq=False)
 class Grader:
-    """A network for each fold, ready on ``device``."""
+    """A network for each fold. They move to ``device`` at their first use."""
 
     members: nn.ModuleList
     card: GraderCard
@@ -47,7 +48,10 @@ class Grader:
         }
 
     def verdicts(self, samples: Samples) -> dict[Part, Verdict]:
-        return judge(self.members, samples, self.card.view, self.card.size_px, self.device)
+        def run(device: torch.device) -> dict[Part, Verdict]:
+            return judge(self.members.to(device), samples, self.card.view, self.card.size_px, device)
+
+        return on_device_or_cpu(run, self.device)
 
 
 def load_grader(model: str | Path, device: torch.device) -> Grader:
@@ -57,7 +61,7 @@ def load_grader(model: str | Path, device: torch.device) -> Grader:
     with torch.device("meta"):
         design = (card.architecture, card.view, card.size_px, card.width)
         members = nn.ModuleList(build_grader(*design) for _ in range(card.folds))
-    info = load_weights(members.to_empty(device=device), folder, card, f"{card.subject}-grader")
+    info = load_weights(members.to_empty(device="cpu"), folder, card, f"{card.subject}-grader")
     return Grader(members, card, info, device)
 
 

@@ -36,3 +36,8 @@ def within_memory(
         # Only here has the error let go of the failed run's tensors.
         torch.cuda.empty_cache()
     return run(torch.device("cpu"), batch), (f"The GPU ran out of memory, so {subject} ran on the CPU.",)
+
+
+def on_device_or_cpu(run: Callable[[torch.device], Result], device: torch.device) -> Result:
+    """For work that takes the CPU too little time to be worth a warning."""
+    return within_memory(lambda chosen, _: run(chosen), device, 1, "")[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -16,19 +16,14 @@ from breast_dce.core.findings import Findings
 from breast_dce.core.result import Analysis
 from breast_dce.core.review import BREAST_TERMS
 from breast_dce.inference.grader_inputs import SOURCES, Sample, Samples, make_samples
-from breast_dce.inference.scales import on_scale
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.grades import SUBJECT_NAMES, SUBJECTS, Grades, Part, of_part
-from breast_dce.measure.parenchyma import BPE_SCALE, FGT_SCALE
-from breast_dce.metrics.grading import GradedCase, Verdict, grade_figures
+from breast_dce.metrics.grading import GradedCase, Verdict
 from breast_dce.training.labels import patient_key, stratum
 from breast_dce.training.splits import deal_folds
 
 MIN_PATIENTS, FEW_PATIENTS, FEW_IN_CATEGORY = 8, 30, 3
-POOR_KAPPA = 0.4
-ESTIMATES = {"bpe": BPE_SCALE.cut_offs, "density": FGT_SCALE.cut_offs}
 _FACTS = "facts.json"
-_HELD_OUT = ("accuracy", "weighted_kappa", "pooled_accuracy", "pooled_roc_auc")
 
 Verdicts = Mapping[Part, Verdict]
 
@@ -114,24 +109,3 @@ def deal(exams: Sequence[GradedExam], folds: int) -> list[int]:
         strata[exam.patient] = max(strata.get(exam.patient, own), own)
     dealt = deal_folds(strata, folds)
     return [dealt[exam.patient] for exam in exams]
-
-
-def held_out_figures(
-    judged: Sequence[tuple[GradedExam, Verdicts]], subject: str, prefix: str, warn: Callable[[str], None]
-) -> dict[str, Any]:
-    """For a card, from verdicts on exams that played no part in making them."""
-    cases = [case for exam, verdicts in judged for case in exam.cases(verdicts)]
-    figures = grade_figures(cases)
-    if (kappa := figures["weighted_kappa"]) is None or kappa < POOR_KAPPA:
-        warn(f"Agreement with the grades of held-out patients is poor (weighted kappa {kappa}). Do not rely on it.")
-    return {
-        "patients": len({case.patient for case in cases}),
-        **{f"{prefix}_{name}": figures[name] for name in _HELD_OUT},
-        "weighted_kappa_of_the_estimate": estimate_kappa([exam for exam, _ in judged], subject),
-    }
-
-
-def estimate_kappa(exams: Sequence[GradedExam], subject: str) -> float | None:
-    """What the built-in cut-offs reach, which a model should beat."""
-    cases = [case for exam in exams for case in exam.cases(on_scale(exam.percents, ESTIMATES[subject]))]
-    return grade_figures(cases)["weighted_kappa"]

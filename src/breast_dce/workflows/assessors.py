@@ -16,6 +16,7 @@ from breast_dce.core.findings import Findings
 from breast_dce.core.result import Analysis, ModelInfo, Predictions
 from breast_dce.measure.predictions import outline_key
 from breast_dce.measure.regions import lesion_regions
+from breast_dce.networks.fallback import on_device_or_cpu
 from breast_dce.networks.model_folder import GRADER, SCALE, STUDY_MALIGNANCY, model_task
 
 
@@ -49,7 +50,7 @@ def _malignancy(folder: Path, device: torch.device) -> Assessor:
         masks, lesions = analysis.masks, {}
         if findings.lesions and masks.lesions is not None:
             for region in lesion_regions(masks.lesions, masks.grid).values():
-                scores = scorer.score_lesion(model, analysis.exam, region, device)
+                scores = on_device_or_cpu(partial(scorer.score_lesion, model, analysis.exam, region), device)
                 lesions[outline_key(analysis, region)] = [scores["calibrated_mean"], scores["spread"]]
         return replace(predictions, lesions=lesions)
 

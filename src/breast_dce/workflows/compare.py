@@ -26,7 +26,7 @@ from breast_dce.metrics.groups import grouped
 from breast_dce.networks.model_folder import CARD, DETECTOR, STUDY_RESNET, STUDY_YOLO, patient_digest, read_common_card
 from breast_dce.reports.evaluation import Table, render_overview
 from breast_dce.training.processes import process_index
-from breast_dce.training.recipe import recipe_values
+from breast_dce.training.recipe_files import recipe_values
 from breast_dce.workflows.cohort_slices import is_exam_table
 from breast_dce.workflows.evaluate import METRICS, REPORT, evaluate_model
 from breast_dce.workflows.grid import Run

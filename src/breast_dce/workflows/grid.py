@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from breast_dce.core.errors import InputError
-from breast_dce.training.recipe import is_recipe_file, matching_recipes, recipe_values
+from breast_dce.training.recipe_files import is_recipe_file, matching_recipes, recipe_values
 from breast_dce.workflows.train import load_recipe
 
 MAX_RUNS = 10_000

@@ -13,7 +13,8 @@ from breast_dce.io.staging import is_empty, staged, stages_of
 from breast_dce.networks.device import choose_device
 from breast_dce.networks.model_folder import Card, is_model, read_common_card, save_model
 from breast_dce.training.processes import join_processes, process_index, wait_for_all
-from breast_dce.training.recipe import Recipe, recipe_values
+from breast_dce.training.recipe import Recipe
+from breast_dce.training.recipe_files import recipe_values
 from breast_dce.workflows.curves import Curves
 from breast_dce.workflows.jobs import TrainingJob
 from breast_dce.workflows.tasks import Task, task_named

@@ -6,6 +6,7 @@ shading change little. Positions are z-y-x fractions, from -1 to 1, of the field
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -136,7 +137,7 @@ class FastRegistration:
         Each node gathers its own sum. A GPU would scatter in no fixed order, and so never give the same result twice.
         """
         nodes, around, shares = points.by_node
-        starts = torch.searchsorted(nodes, torch.arange(np.prod(self._shape), device=nodes.device))
+        starts = torch.searchsorted(nodes, torch.arange(math.prod(self._shape), device=nodes.device))
         sums = functional.embedding_bag(around, values, starts, mode="sum", per_sample_weights=shares)
         return sums.T.contiguous().unflatten(1, self._shape)
 

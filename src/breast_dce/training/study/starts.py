@@ -13,7 +13,8 @@ from breast_dce.networks.model_folder import is_model
 from breast_dce.networks.patch_resnet import PatchResNet
 from breast_dce.networks.start import HUB_WEIGHTS, SCRATCH, Start, find_start
 from breast_dce.networks.study_models import StudyDetectorCard, read_detector
-from breast_dce.training.recipe import Recipe, shipped_recipes
+from breast_dce.training.recipe import Recipe
+from breast_dce.training.recipe_files import shipped_recipes
 from breast_dce.training.study.recipes import ClassifierRecipe, YoloRecipe
 
 Moments = list[list[float]]

@@ -12,7 +12,8 @@ from breast_dce.inference.graders import load_grader
 from breast_dce.networks.graders import VIEWS, GraderCard
 from breast_dce.networks.model_folder import GRADER, Card, seen_patients
 from breast_dce.reports.evaluation import Evaluation
-from breast_dce.training.graded import GradedExam, held_out_figures
+from breast_dce.training.graded import GradedExam
+from breast_dce.training.grader_figures import held_out_figures
 from breast_dce.training.graders import GraderRecipe, network_maker, train_grader
 from breast_dce.workflows.graded_cohort import graded_rows, learnable, prepared, supplying, training_rows
 from breast_dce.workflows.jobs import ScoringJob, TrainingJob

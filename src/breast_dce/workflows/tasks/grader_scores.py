@@ -12,7 +12,8 @@ from breast_dce.metrics.groups import site_groups
 from breast_dce.metrics.intervals import known
 from breast_dce.reports.evaluation import Evaluation
 from breast_dce.reports.grading import CHIEF, GRADE_FIGURES, NOTE, grade_plots, grade_tables
-from breast_dce.training.graded import GradedExam, Verdicts, estimate_kappa
+from breast_dce.training.graded import GradedExam, Verdicts
+from breast_dce.training.grader_figures import estimate_kappa
 from breast_dce.workflows.jobs import Job
 
 

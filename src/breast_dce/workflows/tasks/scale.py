@@ -14,7 +14,8 @@ from breast_dce.inference.scales import ARCHITECTURE, SCALE_INPUTS, CutOffs, Sca
 from breast_dce.io.grades import SUBJECTS, of_part
 from breast_dce.networks.model_folder import SCALE, Card, seen_patients
 from breast_dce.reports.evaluation import Evaluation
-from breast_dce.training.graded import ESTIMATES, GradedExam, Verdicts, deal, held_out_figures
+from breast_dce.training.graded import GradedExam, Verdicts, deal
+from breast_dce.training.grader_figures import ESTIMATES, held_out_figures
 from breast_dce.training.recipe import Recipe
 from breast_dce.training.scales import fit_cut_offs
 from breast_dce.workflows.graded_cohort import graded_rows, learnable, prepared, supplying, training_rows
