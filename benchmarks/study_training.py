@@ -2,9 +2,9 @@
 
 python benchmarks/study_training.py SLICES.csv DIR [--device cuda] [--set KEY=VALUE]... [--published-set KEY=VALUE]...
 
-Run it on an otherwise idle computer. Our time counts from reading the table to the saved model. The published recipe's
-counts only its epochs, and it finishes the one in which its time runs out. It keeps its best epoch. Both are then
-scored on the same off-centre windows of the same held-out patients.
+Times are the processor's on a CPU, and the clock's on a GPU. Ours counts from reading the table to the saved model. The
+published recipe's counts only its epochs, and it finishes the one in which its time runs out. It keeps its best epoch.
+Both are then scored on the same off-centre windows of the same held-out patients.
 """
 
 import argparse
@@ -38,6 +38,10 @@ class TimeIsUpError(Exception):
     pass
 
 
+def now(device):
+    return time.process_time() if device.type == "cpu" else time.perf_counter()
+
+
 def train_for(seconds, name, settings, table, folder, device):
     """Its learning rate is constant, so a run that is stopped and resumed as a shorter one is that shorter run."""
     task, recipe = load_recipe(name, settings, table.name)
@@ -46,9 +50,9 @@ def train_for(seconds, name, settings, table, folder, device):
     def watch(progress):
         print(progress.message, flush=True)
         if progress.stage == "load":
-            times[:] = [time.perf_counter()]
+            times[:] = [now(device)]
         elif progress.loss is not None:
-            times.append(time.perf_counter())
+            times.append(now(device))
             if times[-1] - times[0] >= seconds:
                 raise TimeIsUpError
 
@@ -76,9 +80,9 @@ def main(options):
     table, ours, published = options.table.resolve(), options.folder / "ours", options.folder / "published"
     options.folder.mkdir(parents=True)
     device = choose_device(options.device)
-    began = time.perf_counter()
+    began = now(device)
     train_model("resnet-detector", table, ours, settings=options.set, device=options.device)
-    our_s = time.perf_counter() - began
+    our_s = now(device) - began
     print(f"resnet-detector took {our_s:.0f} s", flush=True)
     published_s = train_for(options.times * our_s, options.recipe, options.published_set, table, published, device)
 

@@ -13,6 +13,9 @@ from breast_dce.core.grid import Array
 from breast_dce.training.targets import EARLY, LATE, LESION, PHASES, PRE, UNSURE
 
 _POSTS = slice(EARLY, LESION)
+_FOCUS_HEAT, _FOCUS_TO_MASS = 0.55, (6, 16)
+"""The heat taught for a planted lesion rises to 1 with its rise times its side in millimetres. Healthy breasts have
+faint foci too, and at full heat these would outrank real cancers."""
 
 
 def sampled(image: Array, rows: Array, columns: Array) -> Array:
@@ -74,7 +77,9 @@ def plant_lesion(image: Array, donor: Array, rng: Generator) -> None:
     pre = shrunk[PRE] if rng.random() < 0.5 else replaced[PRE]
     blend = (rng.uniform(1, 1.5) * ndimage.gaussian_filter(shrunk[LESION], rng.uniform(0.3, 0.8))).clip(0, 1)
     image[PHASES] += blend * (pre + rises - replaced)
-    image[LESION] = np.maximum(image[LESION], shrunk[LESION])
+    mask = shrunk[LESION] > 0.5
+    heat = np.interp(rises[EARLY][mask].mean() * np.sqrt(mask.sum()), _FOCUS_TO_MASS, (_FOCUS_HEAT, 1))
+    image[LESION] = np.maximum(image[LESION], np.minimum(shrunk[LESION], heat))
 
 
 def _make_smooth(image: Array, rng: Generator) -> None:
