@@ -12,10 +12,12 @@ import json
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch.nn import functional
 
 from breast_dce.core.masks import OTSU_BREAST
@@ -32,6 +34,8 @@ from breast_dce.training.slices import load_slices
 from breast_dce.training.splits import split_patients
 from breast_dce.workflows.jobs import TrainingJob
 from breast_dce.workflows.train import load_recipe, train_model
+
+SMOOTHING_MM = (0, 3, 6, 9)
 
 
 class TimeIsUpError(Exception):
@@ -65,15 +69,23 @@ def train_for(seconds, name, settings, table, folder, device):
     return times[-1] - times[0]
 
 
-def published_heat(detector):
-    def heat(inputs):
+def published_heats(detector):
+    """Its heat as published and smoothed, since the spline's flat tops ring and every ripple is a candidate."""
+    known = {}
+
+    def search(inputs):
         # The protocol hands over our input, which is turned back into subtractions.
         rises = (2 * inputs[0, :2] / (4 - inputs[0, :2].abs())).numpy()[: detector.card.phases]
         tissue = np.full(rises.shape[1:], OTSU_BREAST)
-        found = detector.search(StudySlice(slice_image(0 * rises[0], rises, 1), tissue, PIXEL_MM))
-        return functional.avg_pool2d(torch.from_numpy(found.peaked())[None], CELL_PX).numpy()
+        return detector.search(StudySlice(slice_image(0 * rises[0], rises, 1), tissue, PIXEL_MM)).peaked()
 
-    return heat
+    def heat(sigma_mm, inputs):
+        if (key := inputs.numpy().tobytes()) not in known:
+            known[key] = search(inputs)
+        smooth = ndimage.gaussian_filter(known[key], sigma_mm / PIXEL_MM, mode="constant")
+        return functional.avg_pool2d(torch.from_numpy(smooth)[None], CELL_PX).numpy()
+
+    return {sigma_mm: partial(heat, sigma_mm) for sigma_mm in SMOOTHING_MM}
 
 
 def main(options):
@@ -91,10 +103,9 @@ def main(options):
     test = load_slices([row for row in rows if parts[row.patient] == "test"])
     model, detector = load_model(ours), load_study_detector(published, device)
     dense = SliceDetector(model.network, model.info.kind, device)
-    runs = {
-        "resnet-detector": (our_s, model.card, lambda inputs: dense(inputs)[0]),
-        options.recipe: (published_s, detector.card, published_heat(detector)),
-    }
+    runs = {"resnet-detector": (our_s, model.card, lambda inputs: dense(inputs)[0])}
+    for sigma_mm, heat in published_heats(detector).items():
+        runs[f"{options.recipe}, smoothed by {sigma_mm} mm"] = (published_s, detector.card, heat)
     figures = {
         name: {"training_s": round(seconds), "recipe": card.recipe} | held_out_figures(heat, card.threshold, test)
         for name, (seconds, card, heat) in runs.items()
