@@ -9,8 +9,8 @@ from breast_dce.core.grid import Grid, Volume
 from breast_dce.imaging.anatomy import Anatomy
 from breast_dce.imaging.resample import resample
 from breast_dce.inference import candidates
-from breast_dce.inference.blobs import find_blob
-from breast_dce.inference.second_stage import VESSEL_ROUNDNESS
+from breast_dce.inference.blobs import find_blobs
+from breast_dce.inference.second_stage import MIN_ROUNDNESS
 from breast_dce.measure.scores import peak_heat
 from exams import standard_phantom
 
@@ -51,10 +51,10 @@ def test_a_ball_is_round_and_a_tube_is_not_however_it_is_turned(spacing_mm):
     for _ in range(5):
         center = rng.uniform(-2, 2, 3)
         round_one, long_one = (
-            find_blob(Volume(shape.astype(float), grid), np.ones(grid.shape, bool), np.zeros(3))
+            find_blobs(Volume(shape.astype(float), grid), np.ones(grid.shape, bool), np.zeros(3))[0]
             for shape in (ball(center, 8, lps), tube(center, rng.normal(size=3), 4, lps))
         )
-        assert round_one.roundness > 0.7 > VESSEL_ROUNDNESS > long_one.roundness
+        assert round_one.roundness > 0.7 > MIN_ROUNDNESS > long_one.roundness
         assert np.linalg.norm(round_one.center_lps_mm - center) < 1.5
 
 
@@ -79,6 +79,23 @@ def test_a_small_mass_is_marked_at_half_the_threshold_and_keeps_its_heat_as_its_
 )
 def test_what_enhances_in_health_is_no_mark_at_any_heat(rise, center, heat):
     assert not marks(1.5 * rise, heat * ball(center, 12))[0].any()
+
+
+def test_a_small_mass_with_an_uneven_bright_rim_is_marked():
+    rim = ball(RIGHT, 11) & ~ball(RIGHT, 7)
+    lesions, *_ = marks(rim * (0.5 + 0.7 * (LPS[..., 1] > 2)), 0.25 * ball(RIGHT, 14))
+    assert lesions.max() == 1 and lesions[rim].mean() > 0.25
+
+
+@pytest.mark.parametrize(("x_mm", "count"), [(-4, 1), (2, 0)])
+def test_a_small_mass_is_marked_only_if_its_middle_is_in_a_breast(x_mm, count):
+    at = (x_mm, 0, 0)
+    assert marks(0.7 * ball(at, 8), 0.25 * ball(at, 12), one_breast=True)[0].max() == count
+
+
+@pytest.mark.parametrize(("elsewhere", "count"), [(0, 1), (4, 0)])
+def test_a_faint_bump_is_a_mark_only_where_little_else_enhances(elsewhere, count):
+    assert marks(0.4 * ball(RIGHT, 8) + elsewhere * slab(LEFT), 0.25 * ball(RIGHT, 12))[0].max() == count
 
 
 def test_a_mass_without_heat_is_no_mark():

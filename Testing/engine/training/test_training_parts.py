@@ -7,11 +7,12 @@ import torch
 from breast_dce.core.errors import InputError
 from breast_dce.io.slice_table import SliceRow, read_slice_table
 from breast_dce.metrics.detection import Candidates
+from breast_dce.training.augment import plant_lesion
 from breast_dce.training.batches import MosaicSampler
 from breast_dce.training.scoring import find_candidates
 from breast_dce.training.slices import LabelledSlice, load_slices
 from breast_dce.training.splits import split_patients
-from breast_dce.training.targets import LESION, training_images
+from breast_dce.training.targets import EARLY, LESION, PRE, training_images
 from breast_dce.workflows.train import load_recipe
 from slice_tables import make_rows, write_table
 
@@ -67,8 +68,20 @@ def test_batches_are_seeded_and_their_boxes_lie_on_enhancing_lesions():
     sides = batch.boxes[:, 3:] - batch.boxes[:, 1:3]
     assert sides.amax(dim=1).min() <= 7
     for index, x0, y0, x1, y1 in batch.boxes.int().tolist():
-        assert batch.lesion[index, 0, y0:y1, x0:x1].mean() > 0.5
+        assert (batch.lesion[index, 0, y0:y1, x0:x1] > 0.5).float().mean() > 0.5
         assert batch.inputs[index, 0, y0:y1, x0:x1].mean() > 0.1
+
+
+def test_a_faint_focus_is_taught_less_heat_than_a_bright_mass():
+    (donor,) = training_images([square_lesion(rise=1.5)])
+    rng, strengths, heats = np.random.default_rng(0), [], []
+    for _ in range(40):
+        image = np.ones((5, 64, 64), np.float32) * np.array([1, 1, 1, 0, 0], np.float32)[:, None, None]
+        plant_lesion(image, donor, rng)
+        strengths.append((image[EARLY] - image[PRE]).sum())
+        heats.append(image[LESION].max())
+    ranked = np.array(heats)[np.argsort(strengths)]
+    assert 0.5 < ranked.min() <= ranked[:10].max() < 0.6 and ranked[-2:].min() == 1
 
 
 def test_average_precision_counts_a_missed_lesion_as_zero():

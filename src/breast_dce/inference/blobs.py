@@ -19,7 +19,7 @@ SIGMAS_MM = (1.5, 2.1, 3.0, 4.2)
 REACH_MM = 16.0
 """How much of the image around a place is needed."""
 _SHIFTS_MM = np.linspace(-3, 3, 7)
-_RADIUS_PER_SIGMA = np.sqrt(3)
+_RADIUS_PER_SIGMA = 3**0.5
 _NOISE_SIGMA_MM = 1.2
 
 
@@ -39,26 +39,28 @@ class Blob:
     clutter: float
 
 
-def find_blob(rise: Volume, tissue: Array, near_lps_mm: Array) -> Blob:
-    """The steepest blob within about 3 mm of a place, in a subtraction that reaches ``REACH_MM`` around it.
+def find_blobs(rise: Volume, tissue: Array, near_lps_mm: Array) -> list[Blob]:
+    """One for each size within about 3 mm of a place, the steepest first.
 
-    Only voxels in ``tissue`` count as its surroundings.
+    ``rise`` is a subtraction that reaches ``REACH_MM`` around it. Only voxels in ``tissue`` count as surroundings.
     """
     spacing_mm, near = rise.grid.spacing_mm, rise.grid.to_index(near_lps_mm)
-    hessians = np.stack([_hessians(rise.array, near, spacing_mm, sigma) for sigma in SIGMAS_MM])
-    curvatures = np.linalg.eigvalsh(-hessians)
-    scale, *shift = np.unravel_index(curvatures[..., 0].argmax(), curvatures.shape[:-1])
-    weakest, _, strongest = curvatures[scale, *shift]
-    center_lps_mm = rise.grid.to_lps(near + _SHIFTS_MM[shift] / spacing_mm)
-    radius_mm = float(_RADIUS_PER_SIGMA * SIGMAS_MM[scale])
-    distance = distances_mm(rise.grid, center_lps_mm)
-    core = distance <= max(0.7 * radius_mm, distance.min())
-    shell = tissue & (distance > radius_mm + 2) & (distance < radius_mm + 8)
-    if weakest <= 0 or not shell.any():
-        return Blob(center_lps_mm, radius_mm, 0, 0, 0, 0)
-    usual, bright = np.percentile(ndimage.gaussian_filter(rise.array, _NOISE_SIGMA_MM / spacing_mm)[shell], [50, 90])
-    contrast = float(rise.array[core].mean() - usual)
-    return Blob(center_lps_mm, radius_mm, float(weakest / strongest), float(usual), contrast, float(bright - usual))
+    smooth = ndimage.gaussian_filter(rise.array, _NOISE_SIGMA_MM / spacing_mm)
+    found = []
+    for sigma_mm in SIGMAS_MM:
+        curvatures = np.linalg.eigvalsh(-_hessians(rise.array, near, spacing_mm, sigma_mm))
+        shift = np.unravel_index(curvatures[..., 0].argmax(), curvatures.shape[:-1])
+        weakest, _, strongest = curvatures[shift].tolist()
+        center_lps_mm = rise.grid.to_lps(near + _SHIFTS_MM[list(shift)] / spacing_mm)
+        radius_mm, distance = _RADIUS_PER_SIGMA * sigma_mm, distances_mm(rise.grid, center_lps_mm)
+        shell = tissue & (distance > radius_mm + 2) & (distance < radius_mm + 8)
+        blob = Blob(center_lps_mm, radius_mm, 0, 0, 0, 0)
+        if weakest > 0 and shell.any():
+            usual, bright = np.percentile(smooth[shell], [50, 90]).tolist()
+            core = float(rise.array[distance <= max(0.7 * radius_mm, distance.min())].mean())
+            blob = Blob(center_lps_mm, radius_mm, weakest / strongest, usual, core - usual, bright - usual)
+        found.append((weakest, blob))
+    return [blob for _, blob in sorted(found, key=lambda pair: -pair[0])]
 
 
 def distances_mm(grid: Grid, lps_mm: Array) -> Array:

@@ -85,9 +85,10 @@ class _Search:
         # A large cancer has bright spots enough to crowd out all others.
         unmarked = ~dilate(resample(Volume(self._lesions, self._grid), self._heat.grid, labels=True) != 0)
         warm = unmarked & (heat > FAINT_SHARE * self._threshold)
+        bright_level = self._stage.bright_level(unmarked)
         for spot in self._stage.bright_spots(heat * warm, MAX_BRIGHT_SPOTS):
-            blob, box = self._stage.blob_near(self._heat.grid.to_lps(spot))
-            if not self._stage.is_small_mass(blob, heat[*spot] / self._threshold):
+            blobs, box = self._stage.blobs_near(self._heat.grid.to_lps(spot))
+            if not (blob := self._stage.small_mass(blobs, heat[*spot] / self._threshold, bright_level)):
                 continue
             beyond_mm = distances_mm(self._grid.cropped(box), blob.center_lps_mm) - blob.radius_mm
             near = beyond_mm <= BLOB_MARGIN_MM

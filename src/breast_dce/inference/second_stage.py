@@ -5,6 +5,7 @@ The detectors see one slice at a time. These rules see a candidate in three dime
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from breast_dce.core.masks import AIR, SUPERFICIAL
 from breast_dce.imaging.anatomy import Anatomy
 from breast_dce.imaging.morphology import dilate
 from breast_dce.imaging.resample import resample, smoothed
-from breast_dce.inference.blobs import REACH_MM, Blob, find_blob
+from breast_dce.inference.blobs import REACH_MM, Blob, find_blobs
 from breast_dce.measure.timing import early_and_late_of
 from breast_dce.networks.inputs import tissue_level
 
@@ -24,10 +25,10 @@ MIN_VOLUME_ML = 0.02
 """A sphere of 3.4 mm."""
 SKIN_MM = 3.0
 NIPPLE_MM = 8.0
-VESSEL_ML, VESSEL_RADIUS_MM, VESSEL_ROUNDNESS = 1.0, 2.5, 0.3
-"""An outline below all three is a piece of a vessel."""
+VESSEL_ML, VESSEL_RADIUS_MM = 1.0, 2.5
+"""An outline below both, and less round than a small mass, is a piece of a vessel."""
 MIN_ROUNDNESS, MIN_EVIDENCE = 0.4, 0.85
-"""What a small mass needs. ``is_small_mass`` says what the evidence is."""
+"""What a small mass needs. ``small_mass`` says what the evidence is."""
 CLUTTER_FLOOR = 0.03
 """In tissue levels. Without it the faintest dot would stand out from quiet fat."""
 SPRAWL = 1.3
@@ -69,18 +70,39 @@ class SecondStage:
         spots = np.argwhere((weight > 0) & (excess > 0) & (excess == dilate(excess)))
         return spots[np.argsort(-excess[*spots.T] * weight[*spots.T], kind="stable")[:count]]
 
-    def blob_near(self, lps_mm: Array) -> tuple[Blob, Box]:
+    def blobs_near(self, lps_mm: Array) -> tuple[list[Blob], Box]:
         reach = REACH_MM / self._grid.spacing_mm
         ends = zip(self._grid.to_index(lps_mm), reach, self._grid.shape, strict=True)
         box = tuple(slice(max(round(at - by), 0), min(round(at + by) + 1, size)) for at, by, size in ends)
         rise = Volume(self.early[box] - self.pre[box], self._grid.cropped(box))
-        return find_blob(rise, self._anatomy.body[box] == SUPERFICIAL, lps_mm), box
+        return find_blobs(rise, self._anatomy.body[box] == SUPERFICIAL, lps_mm), box
 
-    def is_small_mass(self, blob: Blob, heat_share: float) -> bool:
-        """Whether a blob is round and distinct enough for a mark, at this share of the detectors' threshold."""
-        distinctness = blob.contrast / (blob.clutter + CLUTTER_FLOOR * self._tissue)
-        evidence = distinctness * blob.roundness**2 * np.sqrt(min(heat_share, 1))
-        return bool(blob.roundness >= MIN_ROUNDNESS and evidence >= MIN_EVIDENCE)
+    def bright_level(self, unmarked: Array) -> float:
+        """The rise of the brightest hundredth of the breasts, within a mask on the coarse grid."""
+        rises = self._coarse_rise[unmarked & (self._sides != 0)]
+        return max(float(np.percentile(rises, 99)) if rises.size else 0, CLUTTER_FLOOR * self._tissue)
+
+    def small_mass(self, blobs: Sequence[Blob], heat_share: float, bright_level: float) -> Blob | None:
+        """The blob that is round and distinct enough for a mark, at this share of the detectors' threshold.
+
+        A mass with a bright rim is roundest at its own size, so every size is tried. Where much enhances, many bumps
+        stand out from their surroundings, so one with less contrast than ``bright_level`` counts for less.
+        """
+
+        def evidence(blob: Blob) -> float:
+            distinctness = blob.contrast / (blob.clutter + CLUTTER_FLOOR * self._tissue)
+            brightness = np.clip(blob.contrast / bright_level, 0, 1)
+            return distinctness * brightness * blob.roundness**2 * np.sqrt(min(heat_share, 1))
+
+        best = max(blobs, key=evidence)
+        # The steepest must be round too: the bend of a vessel is, once it is blurred enough.
+        is_round = min(blobs[0].roundness, best.roundness) >= MIN_ROUNDNESS
+        return best if is_round and evidence(best) >= MIN_EVIDENCE and self._is_in_breast(best) else None
+
+    def _is_in_breast(self, blob: Blob) -> bool:
+        """The lymph nodes of the armpit are round too, and lie just beyond the mask."""
+        index = np.rint(self._grid.to_index(blob.center_lps_mm)).astype(int).clip(0, np.subtract(self._grid.shape, 1))
+        return bool(self._anatomy.breast[*index])
 
     def is_in_gland(self, outline: Outline) -> bool:
         """Skin and nipples enhance in health. An outline that is mostly one of them is no mark."""
@@ -103,9 +125,10 @@ class SecondStage:
         mask, grid = outline.mask.array, outline.mask.grid
         depth_mm = ndimage.distance_transform_edt(mask, grid.spacing_mm)
         thickest = ndimage.maximum_position(ndimage.gaussian_filter(depth_mm, 1))
-        return (
-            depth_mm.max() < VESSEL_RADIUS_MM and self.blob_near(grid.to_lps(thickest))[0].roundness < VESSEL_ROUNDNESS
-        )
+        if depth_mm.max() >= VESSEL_RADIUS_MM:
+            return False
+        (steepest, *_), _ = self.blobs_near(grid.to_lps(thickest))
+        return steepest.roundness < MIN_ROUNDNESS
 
     def above_background(self, outline: Outline) -> Array | None:
         """If an outline is diffuse enhancement, a mask on the coarse grid of what is brighter still. Else None.
