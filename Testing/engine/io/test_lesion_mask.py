@@ -31,3 +31,12 @@ def test_a_file_of_anatomy_alone_is_not_taken_for_a_healthy_exam(tmp_path):
     write_seg_nrrd(tmp_path / "m.seg.nrrd", Volume(np.ones(GRID.shape, np.uint8), GRID), {1: "Right breast"})
     with pytest.raises(InputError, match="only anatomy"):
         read_lesions(tmp_path / "m.seg.nrrd", GRID)
+
+
+def test_a_folder_stands_for_its_only_file(tmp_path):
+    write_volume(tmp_path / "m.nii", Volume(np.ones(GRID.shape, np.uint8), GRID))
+    (tmp_path / ".DS_Store").touch()
+    assert len(read_lesions(tmp_path, GRID)) == 1
+    (tmp_path / "other.nii").touch()
+    with pytest.raises(InputError, match="folder with 2 files"):
+        read_lesions(tmp_path, GRID)

@@ -22,6 +22,13 @@ def test_a_row_gives_its_box_its_16_bit_pixels_and_its_other_columns(tmp_path, r
     assert (row.number, row.columns["scanner"]) == (2, "A")
 
 
+def test_a_decimal_comma_is_read_unless_it_could_mark_thousands(tmp_path, rows):
+    (row,) = read_slice_table(write_table(tmp_path / "t.csv", [rows[0] | {"mm_per_px": "1,125", "x0": "2,5"}]))
+    assert (row.mm_per_px, row.box_px[0]) == (1.125, 2.5)
+    with pytest.raises(InputError, match="decimals or thousands"):
+        read_slice_table(write_table(tmp_path / "t.csv", [rows[0] | {"x0": "1,024"}]))
+
+
 def test_rows_that_differ_only_in_their_box_are_one_slice_with_two_lesions(tmp_path, rows):
     second = rows[0] | {"x0": 1, "y0": 2, "x1": 70, "y1": 60}
     (row,) = read_slice_table(write_table(tmp_path / "t.csv", [rows[0], second]))
@@ -61,10 +68,10 @@ def test_a_workbook_reads_the_same(tmp_path, rows):
 
 def test_all_faulty_rows_are_named_at_once(tmp_path, rows):
     rows += [rows[3], rows[3] | {"slice": 7, "post1": "t.csv"}, rows[3] | {"slice": 8, "y1": ""}]
-    rows[0]["pre"], rows[1]["x1"], rows[2]["mm_per_px"] = "gone.png", 3, "0,8"
+    rows[0]["pre"], rows[1]["x1"], rows[2]["mm_per_px"] = "gone.png", 3, "0,8 mm"
     with pytest.raises(InputError) as refusal:
         read_slice_table(write_table(tmp_path / "t.csv", rows))
-    causes = {2: "is missing", 3: "is empty or outside", 4: "'0,8'", 6: "of row 5", 7: "is not a PNG", 8: "y1 is ''"}
+    causes = {2: "is missing", 3: "is empty or outside", 4: "'0,8 mm'", 6: "of row 5", 7: "is not a PNG", 8: "y1 is ''"}
     for line, (number, cause) in zip(str(refusal.value).splitlines()[1:], causes.items(), strict=True):
         assert f"row {number}:" in line
         assert cause in line

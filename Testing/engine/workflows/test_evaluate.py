@@ -56,9 +56,10 @@ def test_the_figures_follow_from_the_predictions(tmp_path, model):
 
 
 def test_two_spellings_of_an_id_count_as_one_patient(tmp_path):
-    rows = [row | {"patient": name} for row, name in zip(make_rows(tmp_path, 3, 1), ("007", "7", "8"), strict=True)]
+    rows = [row | {"patient": name} for row, name in zip(make_rows(tmp_path, 1, 3), ("007", "7", "8"), strict=True)]
     metrics = evaluate_model("starter-resnet", write_table(tmp_path / "t.csv", rows), tmp_path / "out")
     assert (metrics["patients"], metrics["slices"]) == (2, 3)
+    assert {one["patient"] for one in predictions(tmp_path / "out")} == {"007", "8"}
 
 
 def test_candidates_are_in_the_tables_own_pixels(tmp_path):

@@ -129,6 +129,14 @@ def test_faulty_rows_are_named_together_before_training(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_missing_image_is_named_with_the_faulty_labels_also_those_of_an_id_that_is_spelt_twice(tmp_path):
+    rows = make_crop_rows(tmp_path, 10)
+    rows[0]["malignancy"], rows[6]["sub2"] = "unsure", "gone.png"
+    rows[3] |= {"patient": "P1", "malignancy": "benign"}
+    with pytest.raises(InputError, match=r"(?s)row 2: malignancy is 'unsure'.*row 5: .*differs.*row 8: .*is missing"):
+        train_model("malignancy", write_table(tmp_path / "t.csv", rows), tmp_path / "out", settings=QUICK)
+
+
 def test_a_table_that_lacks_a_models_phases_is_refused(tmp_path, model):
     rows = [row | {"sub2": ""} for row in make_crop_rows(tmp_path, 1, "x")]
     with pytest.raises(InputError, match="needs sub1 to sub2"):

@@ -30,6 +30,15 @@ def test_a_detector_learns_and_then_replaces_its_starter(tmp_path, table, kind, 
     assert names == {"resnet": "starter-resnet", "yolo": "starter-yolo", kind: "mine"}
 
 
+def test_fine_tuning_on_a_few_large_cancers_keeps_the_threshold_near_that_of_the_start_and_names_it(tmp_path, table):
+    steps, start = [], load_model("starter-resnet").card
+    settings = ["start=starter-resnet", "epochs=1", "mosaics_per_batch=2"]
+    card = train_model("resnet-detector", table, tmp_path / "mine", settings=settings, on_progress=steps.append)
+    assert start.threshold < card.threshold < start.threshold + 0.03
+    assert any(step.stage == "warning" and "only 1 new patient" in step.message for step in steps)
+    assert card.trained_on.startswith("7 patients of slices.csv") and card.trained_on.endswith(start.trained_on)
+
+
 def test_the_same_seed_gives_the_same_weights(tmp_path, table):
     for name in "ab":
         train_model("resnet-detector", table, tmp_path / name, settings=[*QUICK, "epochs=1"], device="cpu")

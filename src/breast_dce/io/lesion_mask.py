@@ -22,7 +22,7 @@ _ANATOMY = re.compile(r"breast|fgt|gland|parenchyma|\bfat|skin|nipple|vessel|mus
 
 def read_lesions(path: Path, grid: Grid) -> list[Region]:
     """The largest first. Segments that are named as anatomy, as an export has some, are no lesions."""
-    segments = read_annotation(path, grid, unnamed=True)
+    segments = read_annotation(_lone_file(path), grid, unnamed=True)
     wanted = [mask for name, mask in segments.items() if _LESION.search(name) or not _ANATOMY.search(name)]
     if segments and not wanted:
         raise InputError(
@@ -31,6 +31,14 @@ def read_lesions(path: Path, grid: Grid) -> list[Region]:
         )
     lesions = [lesion for mask in wanted if mask.any() for lesion in _apart(mask, grid)]
     return sorted(lesions, key=lambda lesion: -lesion.volume_ml)
+
+
+def _lone_file(path: Path) -> Path:
+    """Archives deliver a DICOM SEG in a folder of its own."""
+    files = [file for file in path.glob("[!.]*") if file.is_file()] if path.is_dir() else [path]
+    if len(files) != 1:
+        raise InputError(f"{path} is a folder with {len(files)} files. Name the one that holds the mask.")
+    return files[0]
 
 
 def _apart(mask: Array, grid: Grid) -> list[Region]:

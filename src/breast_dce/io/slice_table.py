@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from PIL import Image
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array
-from breast_dce.io.table import cell_path, read_table
+from breast_dce.io.patients import first_spellings
+from breast_dce.io.table import Faults, cell_path, read_table
 
 CHANNEL = re.compile(r"pre|(post|sub)[1-9]\d*")
 _BOX = ("x0", "y0", "x1", "y1")
@@ -58,23 +59,26 @@ class SliceRow:
         return pixels
 
 
-def read_slice_table(path: Path, required: Sequence[str] = ()) -> list[SliceRow]:
+def read_slice_table(
+    path: Path, required: Sequence[str] = (), find_faults: Callable[[list[SliceRow]], Faults] = lambda _: []
+) -> list[SliceRow]:
     """Read a CSV or xlsx table, in which the ``required`` columns must be filled. All faulty rows are named at once.
 
-    Rows that differ only in their box are one slice with several lesions.
+    Rows that differ only in their box are one slice with several lesions. A patient's id is spelt as in its first row.
     """
     slices: dict[tuple[str, str], SliceRow] = {}
+    spelt = first_spellings()
 
     def parse(number: int, columns: dict[str, str]) -> None:
-        row = _parse_row(number, columns, path.parent)
+        row = _parse_row(number, columns | {"patient": spelt(columns["patient"])}, path.parent)
         if (first := slices.setdefault((row.patient, row.slice), row)) is row:
             return
-        alike = all(first.columns[name] == cell for name, cell in columns.items() if name not in _BOX)
+        alike = all(first.columns[name] == cell for name, cell in row.columns.items() if name not in _BOX)
         if not (alike and first.boxes_px and row.boxes_px) or row.box_px in first.boxes_px:
             raise ValueError(f"it repeats the patient and slice of row {first.number}; only the box may differ")
         slices[row.patient, row.slice] = replace(first, boxes_px=first.boxes_px + row.boxes_px)
 
-    read_table(path, ("patient", "slice", *required), parse)
+    read_table(path, ("patient", "slice", *required), parse, lambda _: find_faults(list(slices.values())))
     return list(slices.values())
 
 
@@ -106,7 +110,9 @@ def _image_size(path: Path) -> tuple[int, int]:
 
 def _number(columns: dict[str, str], name: str) -> float:
     cell = columns.get(name, "")
+    if name in _BOX and re.fullmatch(r"[1-9],\d{3}", cell):
+        raise ValueError(f"{name} is '{cell}', whose comma may mark decimals or thousands; write a point, or neither")
     with contextlib.suppress(ValueError):
-        if math.isfinite(value := float(cell)):
+        if math.isfinite(value := float(cell.replace(",", "."))):
             return value
     raise ValueError(f"{name} is '{cell}', and must be a plain number such as 12.5")

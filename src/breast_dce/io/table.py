@@ -24,13 +24,21 @@ _NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?")
 
 Row = TypeVar("Row")
 Line = tuple[int, list[str]]
+Faults = list[tuple[int, str]]
+"""Each with the number of its row."""
 
 
-def read_table(path: Path, required: Sequence[str], parse: Callable[[int, dict[str, str]], Row]) -> list[Row]:
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    parse: Callable[[int, dict[str, str]], Row],
+    find_faults: Callable[[list[Row]], Faults] = lambda _: [],
+) -> list[Row]:
     """Parse each row of a CSV or xlsx table, in which the ``required`` columns must be filled.
 
     ``parse`` gets the row's number, as a spreadsheet counts it, and its cells by their lower-case headings. It raises
-    ValueError for a faulty row. All faulty rows are named at once.
+    ValueError for a faulty row. All faulty rows are named at once, and beside them whatever ``find_faults`` says that a
+    later check would find among the others.
     """
     (_, headings), *lines = table_lines(path, required)
     headings = _names(headings)
@@ -50,10 +58,15 @@ def read_table(path: Path, required: Sequence[str], parse: Callable[[int, dict[s
                 raise ValueError(f"no value for {', '.join(empty)}")
             rows.append(parse(number, columns))
         except ValueError as problem:
-            problems.append(f"row {number}: {problem}")
+            problems.append((number, str(problem)))
     if problems:
-        raise InputError(listed(f"Correct these rows of {path}:", problems))
+        refuse_faults(problems + find_faults(rows), f"Correct these rows of {path}:")
     return rows
+
+
+def refuse_faults(faults: Faults, title: str = "Correct these rows:") -> None:
+    if faults:
+        raise InputError(listed(title, [f"row {number}: {fault}" for number, fault in sorted(set(faults))]))
 
 
 def listed(title: str, problems: Sequence[str]) -> str:

@@ -21,13 +21,14 @@ HUB_WEIGHTS = "model.safetensors"
 class Start:
     """``weights`` go by timm's names, and are None from scratch. ``seen_patients`` are those of a detector's card.
 
-    ``architecture`` is given where the weights are those of a whole detector.
+    ``architecture`` and ``threshold`` are given where the weights are those of a whole detector.
     """
 
     name: str
     weights: dict[str, Tensor] | None = None
     seen_patients: list[str] = field(default_factory=list)
     architecture: str | None = None
+    threshold: float | None = None
 
     def apply(self, network: nn.Module) -> None:
         """Fill the stem and every stage. Heads start afresh, unless a detector goes on as the same network."""
@@ -64,7 +65,7 @@ def find_start(name: str, architecture: str) -> Start:
         theirs = model.card.architecture
         if theirs != architecture and not {theirs, architecture} <= STAGE_BLOCKS.keys():
             raise InputError(f"'{name}' is a {theirs}, and cannot start a {architecture}. Set architecture to theirs.")
-        return Start(name, model.network.state_dict(), model.card.seen_patients, theirs)
+        return Start(name, model.network.state_dict(), model.card.seen_patients, theirs, model.card.threshold)
     if architecture not in STAGE_BLOCKS:
         raise InputError(f"A {architecture} cannot start from '{name}'. Set start to {SCRATCH}, or to such a detector.")
     return Start(name, published_weights(name, architecture))

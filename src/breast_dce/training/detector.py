@@ -19,7 +19,15 @@ from breast_dce.inference.slice_heat import SliceDetector
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.networks.device import mixed_precision
 from breast_dce.networks.inputs import INPUTS
-from breast_dce.networks.model_folder import DETECTOR, KINDS, ModelCard, build_network, seen_patients
+from breast_dce.networks.model_folder import (
+    DETECTOR,
+    KINDS,
+    ModelCard,
+    build_network,
+    load_model,
+    patient_digest,
+    seen_patients,
+)
 from breast_dce.networks.resnet import STRIDE
 from breast_dce.networks.start import Start, find_start
 from breast_dce.networks.yolo import yolo_loss
@@ -34,6 +42,8 @@ from breast_dce.training.targets import LESION, training_images
 
 _WATCHED_SLICES = 16
 """Validation slices for the training curve. They are too few to choose an epoch by."""
+THRESHOLD_PATIENTS = 20
+"""Fewer cannot set a threshold alone: one with a large cancer would put it near 1, and no small lesion be marked."""
 
 
 def train_detector(
@@ -58,7 +68,7 @@ def train_detector(
     def heat(inputs: Tensor) -> Array:
         return detector(inputs)[0]
 
-    threshold = round(find_candidates(heat, validation).threshold(), 3)
+    threshold = _threshold(find_candidates(heat, validation).threshold(), validation, start, recipe, on_progress)
     return network, ModelCard(
         task=DETECTOR,
         inputs=INPUTS,
@@ -68,6 +78,24 @@ def train_detector(
         losses=[losses],
         seen_patients=seen_patients((one.patient for one in train + validation), start.seen_patients),
     )
+
+
+def _threshold(
+    own: float, validation: Sequence[LabelledSlice], start: Start, recipe: DetectorRecipe, on_progress: OnProgress
+) -> float:
+    """The validation patients' own, drawn toward one that many patients have set as far as they are too few."""
+    patients = {patient_digest(one.patient) for one in validation if one.box is not None} - set(start.seen_patients)
+    if len(patients) >= THRESHOLD_PATIENTS:
+        return round(own, 3)
+    # A network that did not start as a detector may give every lesion less heat than the starter does.
+    usual = start.threshold or min(own, load_model(f"starter-{KINDS[recipe.architecture]}").card.threshold)
+    threshold = round(usual + (own - usual) * len(patients) / THRESHOLD_PATIENTS, 3)
+    warning = (
+        f"The threshold {threshold} is rough, as only {len(patients)} new patient(s) with a lesion could set it. "
+        f"It takes {THRESHOLD_PATIENTS} in the validation part."
+    )
+    on_progress(Progress("warning", warning, 0))
+    return threshold
 
 
 def _fitted(

@@ -18,8 +18,9 @@ from breast_dce.core.review import BREAST_TERMS
 from breast_dce.inference.grader_inputs import SOURCES, Sample, Samples, make_samples
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.grades import SUBJECT_NAMES, SUBJECTS, Grades, Part, of_part
+from breast_dce.io.patients import patient_key
 from breast_dce.metrics.grading import GradedCase, Verdict
-from breast_dce.training.labels import patient_key, stratum
+from breast_dce.training.labels import stratum
 from breast_dce.training.splits import deal_folds
 
 MIN_PATIENTS, FEW_PATIENTS, FEW_IN_CATEGORY = 8, 30, 3

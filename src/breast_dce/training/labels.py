@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Sequence
 
-from breast_dce.core.errors import InputError
 from breast_dce.io.cohort import ExamRow
+from breast_dce.io.patients import patient_key
 from breast_dce.io.slice_table import SliceRow
-from breast_dce.io.table import listed
+from breast_dce.io.table import Faults
 
 PARTS = ("train", "validation", "test")
 _PART_ALIASES = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
@@ -18,13 +17,6 @@ _MALIGNANT = dict.fromkeys(("benign", "0", "0.0", "false", "no"), False) | dict.
 STRATUM = "Stratum"
 """The column that a training job adds for the setting ``stratify``. Users' headings are in lower case."""
 AnyRow = SliceRow | ExamRow
-Faults = list[tuple[int, str]]
-"""Each with the number of its row."""
-
-
-def patient_key(patient: str) -> str:
-    """Alike for ids that differ only in letter case, an accent's encoding, or the zeros that a spreadsheet drops."""
-    return (patient.lstrip("0") or "0") if patient.isdecimal() else unicodedata.normalize("NFC", patient).casefold()
 
 
 def malignant(row: AnyRow) -> bool | None:
@@ -73,8 +65,3 @@ def split_faults(rows: Sequence[AnyRow]) -> Faults:
             )
             faults.append((row.number, fault))
     return faults
-
-
-def refuse_faults(faults: Faults, title: str = "Correct these rows:") -> None:
-    if faults:
-        raise InputError(listed(title, [f"row {number}: {fault}" for number, fault in sorted(set(faults))]))

@@ -15,9 +15,10 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.core.grid import Array
 from breast_dce.io.slice_table import SliceRow
+from breast_dce.io.table import refuse_faults
 from breast_dce.metrics.groups import grouped
 from breast_dce.networks.malignancy import crop_input, lesion_size
-from breast_dce.training.labels import label_faults, malignant, refuse_faults, stratum
+from breast_dce.training.labels import label_faults, malignant, stratum
 from breast_dce.training.splits import deal_folds
 from breast_dce.training.spool import on_disk
 
@@ -43,13 +44,14 @@ class LesionCrops:
     size: float
 
 
-def find_lesion_rows(rows: Sequence[SliceRow], phases: int, size_unit: str) -> list[LesionRows]:
-    """Images are tight crops, unless the table has boxes: then a row without one shows no lesion, and is left out.
+def rows_with_lesion(rows: Sequence[SliceRow]) -> Sequence[SliceRow]:
+    """Images are tight crops, unless the table has boxes: then a row without one shows no lesion."""
+    return [row for row in rows if row.box_px] or rows
 
-    All rows that cannot give a label, the phases or the size are named at once.
-    """
-    boxed = [row for row in rows if row.box_px]
-    used = boxed or rows
+
+def find_lesion_rows(rows: Sequence[SliceRow], phases: int, size_unit: str) -> list[LesionRows]:
+    """All rows that cannot give a label, the phases or the size are named at once."""
+    used = rows_with_lesion(rows)
     problems = label_faults(used)
     for row in used:
         if (found := count_phases(row)) < phases:

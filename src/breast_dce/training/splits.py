@@ -6,8 +6,10 @@ import hashlib
 from collections.abc import Mapping, Sequence
 
 from breast_dce.core.errors import InputError
+from breast_dce.io.patients import patient_key
 from breast_dce.io.slice_table import SliceRow
-from breast_dce.training.labels import PARTS, AnyRow, given_part, patient_key, refuse_faults, split_faults, stratum
+from breast_dce.io.table import refuse_faults
+from breast_dce.training.labels import PARTS, AnyRow, given_part, split_faults, stratum
 
 # 7:1:2, in an order that keeps those shares in any run of patients.
 _CYCLE = ("train", "test", "validation", "train", "train", "train", "test", "train", "train", "train")

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from breast_dce.core.errors import InputError
 from breast_dce.io.cohort import ExamRow, read_cohort
+from breast_dce.io.patients import first_spellings
 from breast_dce.io.slice_table import CHANNEL, SliceRow, read_slice_table
-from breast_dce.io.table import table_lines
-from breast_dce.training.labels import Faults, label_faults, patient_key, refuse_faults, split_faults
+from breast_dce.io.table import Faults, refuse_faults, table_lines
+from breast_dce.training.labels import label_faults, split_faults
+from breast_dce.training.lesions import rows_with_lesion
 from breast_dce.workflows.cache import cached
 from breast_dce.workflows.exam_slices import read_slices, write_crops, write_slices
 from breast_dce.workflows.jobs import Job, Row, TrainingJob
@@ -30,7 +33,7 @@ def slice_rows(
     ``as_scanned``. ``required`` names columns and channels.
     """
     if not is_exam_table(job.table):
-        return _checked(job, read_slice_table(job.table, required), [])
+        return _table_rows(job, required, lambda _: [])
     write = partial(write_slices, device=job.device, background_share=background_share, as_scanned=as_scanned)
     exams = exam_rows(job, _exam_columns(required))
     return _made_rows(job, exams, required, f"slices {background_share} {as_scanned}", write)
@@ -39,7 +42,7 @@ def slice_rows(
 def crop_rows(job: Job, required: Sequence[str] = ()) -> list[SliceRow]:
     """A slice table's rows, or the tight crops ``sub1``, ``sub2``... of each exam's largest lesion."""
     if not is_exam_table(job.table):
-        return _checked(job, read_slice_table(job.table, required), [])
+        return _table_rows(job, required, lambda rows: label_faults(rows_with_lesion(rows)))
     exams = exam_rows(job, _exam_columns(required), label_faults)
     return _made_rows(job, exams, required, "crops", partial(write_crops, device=job.device))
 
@@ -51,7 +54,8 @@ def exam_rows(
 
     An empty cell means unknown, so an exam with one in a ``required`` column is left out.
     """
-    rows = read_cohort(job.table)
+    spelt = first_spellings()
+    rows = [replace(row, patient=spelt(row.patient)) for row in read_cohort(job.table)]
     for name in required:
         if not (known := [row for row in rows if row.columns.get(name)]):
             raise InputError(f"No usable row of {job.table} has a value in the column '{name}'. Fill it in.")
@@ -60,15 +64,31 @@ def exam_rows(
         rows = known
     absent = [(row.number, path) for row in rows for path in (row.exam, row.lesions) if path and not path.exists()]
     faults = [(number, f"{path} is missing (paths start at the table)") for number, path in absent]
-    return _checked(job, rows, faults + find_faults(rows))
+    _refuse(job, faults + find_faults(rows) + _split_faults(job, rows))
+    return _usable(job, rows)
+
+
+def _table_rows(job: Job, required: Sequence[str], find_faults: Callable[[list[SliceRow]], Faults]) -> list[SliceRow]:
+    """``find_faults`` are only added to a refusal. Alone they wait, to be named with the model's own."""
+
+    def faults(rows: list[SliceRow]) -> Faults:
+        return find_faults(rows) + _split_faults(job, rows)
+
+    rows = read_slice_table(job.table, required, faults)
+    if _split_faults(job, rows):
+        _refuse(job, faults(rows))
+    return _usable(job, rows)
 
 
 def _exam_columns(required: Sequence[str]) -> list[str]:
     return ["lesions", *(name for name in required if name != "mm_per_px" and not CHANNEL.fullmatch(name))]
 
 
-def _checked(job: Job, rows: list[Row], faults: Faults) -> list[Row]:
-    _refuse(job, faults + (split_faults(rows) if isinstance(job, TrainingJob) else []))
+def _split_faults(job: Job, rows: list[Row]) -> Faults:
+    return split_faults(rows) if isinstance(job, TrainingJob) else []
+
+
+def _usable(job: Job, rows: list[Row]) -> list[Row]:
     if isinstance(job, TrainingJob):
         _warn_of_shared_images(job, rows)
     return job.usable(rows)
@@ -79,7 +99,7 @@ def _warn_of_shared_images(job: Job, rows: list[Row]) -> None:
     firsts: dict[object, Row] = {}
     for row in rows:
         source = (row.exam.resolve(), row.selection) if isinstance(row, ExamRow) else tuple(row.images.values())
-        if patient_key((first := firsts.setdefault(source, row)).patient) != patient_key(row.patient):
+        if (first := firsts.setdefault(source, row)).patient != row.patient:
             job.warn(
                 f"Rows {first.number} and {row.number} give the same images to two patients, so the held-out figures "
                 "may be too good. Correct the path or the patient of each such row."

@@ -14,13 +14,13 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.review import BREAST_TERMS
 from breast_dce.io.cohort import ExamRow, read_cohort
 from breast_dce.io.grades import PARTS, SUBJECTS, Part, of_part, read_grades
+from breast_dce.io.patients import patient_key
 from breast_dce.io.result_folder.layout import write_json
 from breast_dce.io.staging import staged
 from breast_dce.io.table import read_table
 from breast_dce.metrics.grading import FIRST_HIGH, GradedCase, Verdict, confusion_of, grade_figures_with_intervals
 from breast_dce.metrics.significance import bonferroni, delong, mcnemar
 from breast_dce.reports.grading import render_comparison
-from breast_dce.training.labels import patient_key
 
 FIGURES, REPORT = "grade-comparison.json", "grade-comparison.html"
 

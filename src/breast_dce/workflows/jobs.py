@@ -16,10 +16,11 @@ from breast_dce import __version__
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.io.cohort import ExamRow
+from breast_dce.io.patients import patient_key
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.io.table import column_name
 from breast_dce.networks.model_folder import patient_digest
-from breast_dce.training.labels import STRATUM, patient_key
+from breast_dce.training.labels import STRATUM
 
 Row = TypeVar("Row", SliceRow, ExamRow)
 Seen = Literal["refuse", "skip", "score"]

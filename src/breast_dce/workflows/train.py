@@ -28,7 +28,7 @@ def load_recipe(name: str, settings: Sequence[str] = (), trained_on: str = "") -
 
 
 def _with_terms_of_start(recipe: Recipe) -> Recipe:
-    """A model's credit and licence hold for what is trained from it, too."""
+    """A model's population, credit and licence hold for what is trained from it, too."""
     if not is_model(recipe.start):
         return recipe
     start = read_common_card(recipe.start)
@@ -36,7 +36,13 @@ def _with_terms_of_start(recipe: Recipe) -> Recipe:
     def joined(own: str, theirs: str | None) -> str:
         return "; ".join(filter(None, (own, theirs and f"starting weights: {theirs}")))
 
-    return replace(recipe, credit=joined(recipe.credit, start.credit), licence=joined(recipe.licence, start.licence))
+    trained_on = f"{recipe.trained_on}, starting from a model trained on {start.trained_on}"
+    return replace(
+        recipe,
+        trained_on=trained_on,
+        credit=joined(recipe.credit, start.credit),
+        licence=joined(recipe.licence, start.licence),
+    )
 
 
 def train_model(

@@ -24,7 +24,6 @@ from breast_dce.networks.inputs import detector_input
 from breast_dce.networks.model_folder import Model
 from breast_dce.reports.evaluation import GALLERY_TILES, Evaluation, Tile
 from breast_dce.reports.evaluation_plots import froc_lines_plot, precision_lines_plot, roc_lines_plot
-from breast_dce.training.labels import patient_key
 from breast_dce.training.scoring import heat_peaks
 from breast_dce.training.slices import LabelledSlice, each_slice
 
@@ -103,7 +102,7 @@ def evaluate_heat(
             on_progress(Progress("score", f"Searching scan {index + 1} of {len(scans)}", index / len(scans)))
         for row, found in zip(own, search(own), strict=True):
             slices.append(_searched(row, found))
-            pixels[patient_key(patient)] = pixels.get(patient_key(patient), 0) + _pixel_counts(row, found)
+            pixels[patient] = pixels.get(patient, 0) + _pixel_counts(row, found)
 
     on_progress(Progress("report", "Drawing intervals and pictures", 1))
     boxed = [(one, index) for one in slices for index in one.counted]
@@ -184,12 +183,9 @@ def _narrowed(boxes: Sequence[tuple[_Searched, int]]) -> list[_Searched]:
 
 
 def _figures(slices: Sequence[_Searched], threshold: float) -> dict[str, Any]:
-    by_patient = grouped(slices, lambda one: patient_key(one.row.patient))
+    by_patient = grouped(slices, lambda one: one.row.patient)
     patients = [
-        replace(
-            Candidates.joined([one.candidates for one in own]),
-            scans=len({(one.row.patient, one.row.exam) for one in own}),
-        )
+        replace(Candidates.joined([one.candidates for one in own]), scans=len({one.row.exam for one in own}))
         for _, own in sorted(by_patient.items())
     ]
     counts = {"patients": len(patients), "slices": len(slices), "boxes": sum(len(one.found) for one in patients)}

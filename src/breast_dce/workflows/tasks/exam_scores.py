@@ -24,7 +24,6 @@ from breast_dce.metrics.ranking import CPM_FALSE_RATES
 from breast_dce.networks.model_folder import STARTERS, read_common_card
 from breast_dce.reports.evaluation import GALLERY_TILES, Evaluation, Tile
 from breast_dce.reports.evaluation_plots import froc_lines_plot, precision_lines_plot, roc_lines_plot
-from breast_dce.training.labels import patient_key
 from breast_dce.workflows.cache import cached
 from breast_dce.workflows.cohort_slices import exam_rows
 from breast_dce.workflows.jobs import ScoringJob
@@ -135,7 +134,7 @@ def score_exams(everyone: list[Searched], detectors: Detectors, kind: str, job: 
 
 
 def _by_patient(exams: Sequence[Searched]) -> list[list[Searched]]:
-    return [own for _, own in sorted(grouped(exams, lambda one: patient_key(one.row.patient)).items())]
+    return [own for _, own in sorted(grouped(exams, lambda one: one.row.patient).items())]
 
 
 def _narrowed(lesions: Sequence[tuple[Searched, int]]) -> list[Searched]:

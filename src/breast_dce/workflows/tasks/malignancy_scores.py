@@ -20,7 +20,6 @@ from breast_dce.metrics.ranking import rank
 from breast_dce.networks.malignancy import MalignancyCard, MalignancyModel
 from breast_dce.reports.evaluation import GALLERY_TILES, Evaluation, Table, Tile
 from breast_dce.reports.evaluation_plots import calibration_plot, precision_lines_plot, roc_lines_plot
-from breast_dce.training.labels import patient_key
 from breast_dce.training.lesions import LesionRows, count_phases, find_lesion_rows, load_crops, read_crop
 
 _FURTHER_COLUMNS = ("spread", *ENSEMBLES[1:])
@@ -128,7 +127,7 @@ def evaluate_scores(
 
 
 def _figures(scored: Sequence[_Scored]) -> dict[str, Any]:
-    by_patient = grouped(scored, lambda one: patient_key(one.lesion.patient)).values()
+    by_patient = grouped(scored, lambda one: one.lesion.patient).values()
     patients = [[Case(one.score, bool(one.lesion.malignant), one.size) for one in own] for own in by_patient]
     cancers = sum(bool(one.lesion.malignant) for one in scored)
     counts = {"patients": len(patients), "benign": len(scored) - cancers, "malignant": cancers}
