@@ -43,6 +43,15 @@ def test_boxes_are_those_that_ultralytics_decodes_and_lie_on_the_mass():
     assert [x0, y0, x1, y1] == pytest.approx([272, 21, 290, 39], abs=2)
 
 
+@torch.inference_mode()
+def test_a_merged_box_hardly_moves_with_the_precision_of_the_network():
+    network, images = load_model("starter-yolo").network, slice_with_a_mass(96, 320, (30, 281))
+    (plain, *_), (exact, *_) = (find_boxes(network, images, merged=merged)[0] for merged in (False, True))
+    (rounded, *_) = find_boxes(network.bfloat16(), images.bfloat16(), merged=True)[0]
+    assert exact[4] == plain[4] and 0 < np.abs(exact - plain).max() < 1
+    assert rounded == pytest.approx(exact, abs=0.15)
+
+
 def test_the_starters_are_small_credited_and_better_than_the_brightest_spot():
     assert sum(file.stat().st_size for folder in STARTERS.values() for file in folder.iterdir()) < 30e6
     for name in STARTERS:

@@ -27,4 +27,4 @@ def test_the_starters_reach_their_stated_precision_on_patients_that_they_have_no
         stated = load_model(f"starter-{kind}").card.held_out["average_precision"]
         assert find_candidates(heat, slices).average_precision() == pytest.approx(stated, abs=0.01)
     fused = map(fuse, *heats.values())
-    assert find_candidates(lambda _: next(fused), slices).average_precision() == pytest.approx(0.963, abs=0.01)
+    assert find_candidates(lambda _: next(fused), slices).average_precision() == pytest.approx(0.964, abs=0.01)

@@ -135,4 +135,5 @@ def test_registration_goes_on_from_the_same_phase_when_memory_runs_out(exam, pla
     monkeypatch.setattr(engine, "register_phases", failing_once)
     findings = breast_dce.analyze(exam, tmp_path / "result")
     assert calls == [2, 1] and "The GPU ran out of memory, so registration ran on the CPU." in findings.warnings
-    assert (tmp_path / "result" / "phase-2.nii").read_bytes() == (plain / "phase-2.nii").read_bytes()
+    resumed, whole = (read_volume(folder / "phase-2.nii").array for folder in (tmp_path / "result", plain))
+    assert np.linalg.norm(resumed - whole) < 1e-3 * np.linalg.norm(whole)

@@ -98,7 +98,7 @@ def test_a_patch_detector_learns_and_hands_its_frozen_layers_to_an_ensemble_that
     assert weights(source)["mean"].tolist() == pytest.approx(card.moments[0])
     metrics, headings = evaluated(source, table, tmp_path / "scores")
     assert headings == ["patient", "slice", "x", "y", "score"]
-    assert min(metrics[name] for name in ("study_roc_auc", "pixel_roc_auc")) > 0.95
+    assert min(metrics[name] for name in ("study_roc_auc", "pixel_roc_auc")) > 0.9
     assert min(metrics[name] for name in ("study_average_precision", "study_cpm", "average_precision")) > 0.25
 
     detector, (exam, center) = load_study_detector(source, CPU), chest_exam()

@@ -52,7 +52,7 @@ class SliceDetector:
         height, width = inputs.shape[-2:]
         rows, columns = height // CELL_PX, width // CELL_PX
         if self._kind == "yolo":
-            boxes = find_boxes(self._network, inputs)
+            boxes = find_boxes(self._network, inputs, merged=True)
             return np.stack([_painted(found, rows, columns) for found in boxes]), boxes
         padded = functional.pad(inputs, (0, -width % (2 * STRIDE), 0, -height % (2 * STRIDE)))
         heat = self._network(padded.contiguous(memory_format=torch.channels_last)).float().sigmoid()

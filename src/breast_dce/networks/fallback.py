@@ -11,10 +11,9 @@ Result = TypeVar("Result")
 _LACK_OF_MEMORY = ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED")
 
 
-def is_lack_of_gpu_memory(error: RuntimeError, device: torch.device) -> bool:
+def _is_lack_of_memory(error: RuntimeError) -> bool:
     """Only torch's own allocator has an error type for it. Where the GPU is full from the start, CUDA itself fails."""
-    told = isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in _LACK_OF_MEMORY)
-    return told and device.type != "cpu"
+    return isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in _LACK_OF_MEMORY)
 
 
 def within_memory(
@@ -28,7 +27,7 @@ def within_memory(
         try:
             result = run(device, size)
         except RuntimeError as error:
-            if not is_lack_of_gpu_memory(error, device):
+            if not _is_lack_of_memory(error):
                 raise
         else:
             smaller = f"The GPU ran out of memory, so {subject} ran in batches of {size} instead of {batch}."

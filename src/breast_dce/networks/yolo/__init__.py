@@ -43,8 +43,11 @@ def yolo_loss(network: Any, outputs: dict[str, Any], boxes: Tensor, side_px: int
     return network.loss(truth, outputs)[0].sum() / len(outputs["boxes"])
 
 
-def find_boxes(network: Any, images: Tensor) -> list[Array]:
-    """For each (3, y, x) image, rows of x0, y0, x1, y1 (in pixel edges) and confidence, the surest first."""
+def find_boxes(network: Any, images: Tensor, *, merged: bool = False) -> list[Array]:
+    """For each (3, y, x) image, rows of x0, y0, x1, y1 (in pixel edges) and confidence, the surest first.
+
+    A ``merged`` box is the mean of its repeats. Else it is the surest one, and rounding may decide which that is.
+    """
     height, width = images.shape[-2:]
     padded = functional.pad(images, (0, -width % SIDE_MULTIPLE, 0, -height % SIDE_MULTIPLE))
     raw = network(padded.contiguous(memory_format=torch.channels_last))[1]
@@ -62,11 +65,11 @@ def find_boxes(network: Any, images: Tensor) -> list[Array]:
         bins = sides[:, best].float().unflatten(0, (4, -1)).softmax(dim=1).numpy()
         reach = np.einsum("sbn,b->ns", bins, np.arange(bins.shape[1])) * strides[best.numpy()]
         corners = (centers[best.numpy()] + reach * (-1, -1, 1, 1)).clip(0, (width, height, width, height))
-        found.append(_without_repeats(np.column_stack([corners, confidence[: len(best)].numpy()])))
+        found.append(_without_repeats(np.column_stack([corners, confidence[: len(best)].numpy()]), merged))
     return found
 
 
-def _without_repeats(boxes: Array) -> Array:
+def _without_repeats(boxes: Array, merged: bool) -> Array:
     """Non-maximum suppression. torchvision has it too, but takes two seconds to import."""
     boxes = boxes[(boxes[:, 2:4] - boxes[:, :2]).min(axis=1) >= 1]
     first, last = boxes[:, :2], boxes[:, 2:4]
@@ -77,4 +80,7 @@ def _without_repeats(boxes: Array) -> Array:
     for index in range(len(boxes)):
         if not repeats[index, kept].any():
             kept.append(index)
-    return boxes[kept]
+    if not merged:
+        return boxes[kept]
+    votes = repeats[kept] * boxes[:, 4]
+    return np.column_stack([votes @ boxes[:, :4] / votes.sum(axis=1, keepdims=True), boxes[kept, 4]])
