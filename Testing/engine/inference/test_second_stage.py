@@ -98,6 +98,12 @@ def test_a_faint_bump_is_a_mark_only_where_little_else_enhances(elsewhere, count
     assert marks(0.4 * ball(RIGHT, 8) + elsewhere * slab(LEFT), 0.25 * ball(RIGHT, 12))[0].max() == count
 
 
+@pytest.mark.parametrize(("depth_mm", "count"), [(7, 0), (13, 1)])
+def test_the_base_of_a_nipple_is_no_small_mass_but_a_mass_behind_it_is(depth_mm, count):
+    at = (-34, -26 + depth_mm, 0)
+    assert marks(0.7 * ball(at, 12), 0.25 * ball(at, 14))[0].max() == count
+
+
 def test_a_mass_without_heat_is_no_mark():
     assert not marks(ball(RIGHT, 8), 0.03 * ball(RIGHT, 12))[0].any()
 

@@ -5,6 +5,7 @@ The detectors see one slice at a time. These rules see a candidate in three dime
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -100,7 +101,9 @@ class SecondStage:
         return best if is_round and evidence(best) >= MIN_EVIDENCE and self._is_in_breast(best) else None
 
     def _is_in_breast(self, blob: Blob) -> bool:
-        """The lymph nodes of the armpit are round too, and lie just beyond the mask."""
+        """Nipples are round too, and so are the lymph nodes of the armpit, which lie just beyond the mask."""
+        if any(math.dist(blob.center_lps_mm, at) <= NIPPLE_MM for at in self._anatomy.nipples_lps_mm.values()):
+            return False
         index = np.rint(self._grid.to_index(blob.center_lps_mm)).astype(int).clip(0, np.subtract(self._grid.shape, 1))
         return bool(self._anatomy.breast[*index])
 
