@@ -54,7 +54,7 @@ def test_a_ball_is_round_and_a_tube_is_not_however_it_is_turned(spacing_mm):
             find_blobs(Volume(shape.astype(float), grid), np.ones(grid.shape, bool), np.zeros(3))[0]
             for shape in (ball(center, 8, lps), tube(center, rng.normal(size=3), 4, lps))
         )
-        assert round_one.roundness > 0.7 > MIN_ROUNDNESS > long_one.roundness
+        assert round_one.roundness > 0.7 > MIN_ROUNDNESS > 0.3 > long_one.roundness
         assert np.linalg.norm(round_one.center_lps_mm - center) < 1.5
 
 

@@ -47,6 +47,8 @@ def test_a_gpu_that_is_too_full_to_start_gives_way_too(message):
 
 
 def test_another_error_is_not_hidden():
+    with pytest.raises(ZeroDivisionError):
+        within_memory(lambda *_: 1 / 0, GPU, 4, "it")
     with pytest.raises(RuntimeError, match="illegal"):
         within_memory(failing_on_the_gpu("CUDA error: an illegal memory access"), GPU, 4, "it")
 

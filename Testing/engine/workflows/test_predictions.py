@@ -19,6 +19,7 @@ from breast_dce.networks.model_folder import MALIGNANCY, save_model
 from breast_dce.phantom import PhantomSpec, make_phantom
 from breast_dce.workflows import engine
 from breast_dce.workflows.predict import predict_again
+from devices import GPUS
 from exams import write_phases
 
 
@@ -137,3 +138,5 @@ def test_registration_goes_on_from_the_same_phase_when_memory_runs_out(exam, pla
     assert calls == [2, 1] and "The GPU ran out of memory, so registration ran on the CPU." in findings.warnings
     resumed, whole = (read_volume(folder / "phase-2.nii").array for folder in (tmp_path / "result", plain))
     assert np.linalg.norm(resumed - whole) < 1e-3 * np.linalg.norm(whole)
+    if not GPUS:  # Else the two come from different devices.
+        assert (tmp_path / "result" / "phase-2.nii").read_bytes() == (plain / "phase-2.nii").read_bytes()

@@ -28,6 +28,7 @@ from breast_dce.networks.yolo.dataset import Sample, SliceDataset
 from breast_dce.networks.yolo.library import import_ultralytics
 from breast_dce.workflows.evaluate import evaluate_model
 from breast_dce.workflows.train import train_model
+from devices import GPUS
 from exams import standard_phantom, write_phases
 from slice_tables import make_crop_rows, make_rows, write_table
 
@@ -98,7 +99,8 @@ def test_a_patch_detector_learns_and_hands_its_frozen_layers_to_an_ensemble_that
     assert weights(source)["mean"].tolist() == pytest.approx(card.moments[0])
     metrics, headings = evaluated(source, table, tmp_path / "scores")
     assert headings == ["patient", "slice", "x", "y", "score"]
-    assert min(metrics[name] for name in ("study_roc_auc", "pixel_roc_auc")) > 0.9
+    # A GPU rounds otherwise, which so short a training does not even out.
+    assert min(metrics[name] for name in ("study_roc_auc", "pixel_roc_auc")) > (0.9 if GPUS else 0.95)
     assert min(metrics[name] for name in ("study_average_precision", "study_cpm", "average_precision")) > 0.25
 
     detector, (exam, center) = load_study_detector(source, CPU), chest_exam()
