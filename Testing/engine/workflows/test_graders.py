@@ -57,9 +57,16 @@ def table(cohort, monkeypatch, tmp_path):
     return lambda rows, name="exams": write_table(cohort / f"{tmp_path.name}-{name}.csv", rows)
 
 
-def with_split(held_out_as, shuffled=False):
-    parts = ((TRAINED, "train"), (HELD_OUT, held_out_as))
+def with_split(shuffled=False):
+    parts = ((TRAINED, "train"), (HELD_OUT, "test"))
     return [row | {"split": part} for numbers, part in parts for row in graded_rows(numbers, shuffled)]
+
+
+def far_apart():
+    """Phantoms in the lowest or highest category of both scales, which even a tiny network tells apart."""
+    numbers = [number for number in range(96) if graded_spec(number, 1)[1:] in ((0, 0), (3, 3))]
+    numbers += [number + 96 * times for times in (1, 2) for number in numbers]
+    return [row | {"split": "train" if index < 24 else "validation"} for index, row in enumerate(graded_rows(numbers))]
 
 
 def predictions(folder):
@@ -70,10 +77,10 @@ def predictions(folder):
 @pytest.mark.parametrize("recipe", PUBLISHED)
 def test_a_tiny_published_grader_learns_the_phantoms(recipe, table, tmp_path):
     settings = [*PUBLISHED[recipe].split(), "folds=1"]
-    card = train_model(recipe, table(with_split("validation")), tmp_path / "model", settings=settings, device="cpu")
-    assert card.held_out["patients"] == len(HELD_OUT)
-    assert card.held_out["validation_pooled_roc_auc"] > 0.75, card.held_out
-    assert min(card.losses[0]) < 0.93 * card.losses[0][0]
+    card = train_model(recipe, table(far_apart()), tmp_path / "model", settings=settings, device="cpu")
+    assert card.held_out["patients"] == 12
+    assert card.held_out["validation_pooled_roc_auc"] > 0.9, card.held_out
+    assert min(card.losses[0]) < 0.6 * card.losses[0][0]
     analysis = graded_analysis(HELD_OUT[0])
     grades = load_grader(tmp_path / "model", CPU).grade(analysis, measure_findings(analysis))
     assert [sum(grades[side].values()) for side in ("right", "left")] == pytest.approx([1, 1], abs=1e-4)
@@ -83,7 +90,7 @@ def test_a_tiny_published_grader_learns_the_phantoms(recipe, table, tmp_path):
 def test_defaults_and_scales_learn_true_grades_and_own_up_to_shuffled_ones(recipe, table, tmp_path):
     settings = [] if "scale" in recipe else [*TINY, "folds=2"]
     true, shuffled = (
-        train_model(recipe, table(with_split("test", shuffled)), tmp_path / str(shuffled), settings=settings)
+        train_model(recipe, table(with_split(shuffled)), tmp_path / str(shuffled), settings=settings)
         for shuffled in (False, True)
     )
     assert true.held_out["patients"] == len(true.seen_patients) == len(TRAINED)
@@ -100,12 +107,12 @@ def test_the_default_grader_learns_from_its_pictures_what_the_measurements_miss(
         return {part: one._replace(measures=0 * one.measures) for part, one in read(exam, source).items()}
 
     monkeypatch.setattr(GradedExam, "samples", unmeasured)
-    card = train_model("bpe", table(with_split("validation")), tmp_path / "m", settings=["size_px=32", "folds=1"])
-    assert card.held_out["validation_pooled_roc_auc"] > 0.85
+    card = train_model("bpe", table(far_apart()), tmp_path / "m", settings=["size_px=32", "folds=1"])
+    assert card.held_out["validation_pooled_roc_auc"] > 0.9
 
 
 def test_an_evaluation_can_be_computed_again_from_its_file_and_says_what_analyze_would(table, tmp_path):
-    rows = with_split("test")
+    rows = with_split()
     rows[-1] |= {"bpe": ""}
     rows[-2] |= {"bpe_right": rows[-2]["bpe"], "bpe_left": "minimal"}
     rows.append({"patient": "failed", "exam": "3x", "bpe": "mild", "split": "test"})
