@@ -43,8 +43,9 @@ def test_a_malignancy_model_gives_the_same_scores(tmp_path):
     table = write_table(tmp_path / "slices.csv", make_crop_rows(tmp_path, 6, "new"))
     evaluate_model(FIRST / "malignancy", table, tmp_path / "scores")
     now, then = (
-        {row["patient"]: float(row["uncalibrated_mean"]) for row in csv.DictReader(path.read_text().splitlines())}
+        {row["patient"]: float(row["uncalibrated_mean"]) for row in csv.DictReader(lines)}
         for path in (tmp_path / "scores" / "predictions.csv", FIRST / "malignancy-predictions.csv")
+        for lines in [path.read_text("utf-8-sig").splitlines()]
     )
     assert now == pytest.approx(then, abs=0.02)
 

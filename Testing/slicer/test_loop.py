@@ -24,7 +24,7 @@ def in_one_process(*commands):
 
 
 def fill_column(table, column, value):
-    with table.open(newline="", encoding="utf-8") as file:
+    with table.open(newline="", encoding="utf-8-sig") as file:
         rows = [row | {column: value(row)} for row in csv.DictReader(file)]
     with table.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])
@@ -77,7 +77,7 @@ def test_a_cohort_is_imported_analysed_read_twice_settled_and_trained_on(reader,
         mask = read_volume(row.lesions)
         assert np.linalg.norm(mask.grid.to_lps(np.argwhere(mask.array).mean(axis=0)) - WASHOUT) < 4
 
-    lines = (tmp_path / "read.csv").read_text().splitlines()
+    lines = (tmp_path / "read.csv").read_text("utf-8-sig").splitlines()
     (tmp_path / "test.csv").write_text("\n".join(line for line in lines if line.startswith(("id,", "P3,"))))
     in_one_process(
         "train resnet-detector read.csv -o tuned --set start=starter-resnet --set epochs=1",

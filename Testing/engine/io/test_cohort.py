@@ -103,7 +103,7 @@ def test_text_never_becomes_a_formula_and_reads_back_as_it_was(tmp_path):
     with csv_writer(tmp_path / "c.csv", ["patient", "exam", "=note"]) as write:
         for number, text in enumerate(texts):
             write([text, number, -1.23456])
-    with (tmp_path / "c.csv").open(newline="") as file:
+    with (tmp_path / "c.csv").open(newline="", encoding="utf-8-sig") as file:
         headings, *lines = csv.reader(file)
     assert [line[0] for line in lines] == ["'=1+1", "'+A1", "'-A1", "'@SUM(A1)", "a;'=1+1", "-3.5", "it's"]
     assert (headings[2], lines[0][2]) == ("'=note", "-1.235")

@@ -43,7 +43,7 @@ def read(campaign, reader, exam_id, keep, right=None, left=None, **first):
 
 
 def rows(path):
-    with path.open(newline="", encoding="utf-8") as file:
+    with path.open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

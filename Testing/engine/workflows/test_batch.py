@@ -35,7 +35,7 @@ def table(root, name, *ids):
 
 
 def rows(path):
-    with path.open(newline="", encoding="utf-8") as file:
+    with path.open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 
@@ -116,6 +116,18 @@ def test_the_tables_hold_each_results_figures_and_leave_the_unknown_empty(first_
     assert left["bpe_right_percent"] == plain["lesion_count"] == plain["lesion_volume_ml"] == plain["motion_mm"] == ""
     listed = [(int(row["lesion"]), row["side"]) for row in rows(output / "lesions.csv") if row["id"] == "007"]
     assert listed == [(lesion["id"], "left") for lesion in result["lesions"]]
+
+
+def test_the_lesion_table_names_each_curve_and_excel_can_read_the_tables(first_run):
+    output = first_run[0] / "out"
+    row, kinetics = rows(output / "lesions.csv")[0], figures(output, "007")["lesions"][0]["kinetics"]
+    assert kinetics["worst"]["early_percent"] != kinetics["mean"]["early_percent"]
+    for curve in ("worst", "mean"):
+        assert row[f"{curve}_curve"] == kinetics[curve]["type"]
+        for name in ("early_percent", "late_change_percent"):
+            assert float(row[f"{curve}_{name}"]) == pytest.approx(kinetics[curve][name], abs=1e-3)
+            assert name not in row
+    assert [path.read_bytes()[:6] for path in output.glob("*.csv")] == ["id,".encode("utf-8-sig")] * 2
 
 
 def test_the_overview_shows_thumbnails_links_reports_and_sorts_unknown_values_last(first_run):

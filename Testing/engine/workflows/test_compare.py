@@ -16,7 +16,7 @@ QUICK = ["start=scratch", "stages=1", "folds=2", "slices_per_batch=4", "epochs=2
 
 
 def read(path):
-    return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
 
 
 def test_a_grid_of_replicas_is_trained_once_and_compared(tmp_path, capsys):

@@ -20,7 +20,7 @@ BOX = ("x0", "y0", "x1", "y1")
 
 
 def predictions(folder):
-    with (folder / "predictions.csv").open(newline="", encoding="utf-8") as file:
+    with (folder / "predictions.csv").open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

@@ -76,7 +76,7 @@ def job(table):
 
 
 def predictions(folder):
-    return list(csv.DictReader((folder / "predictions.csv").read_text(encoding="utf-8").splitlines()))
+    return list(csv.DictReader((folder / "predictions.csv").read_text("utf-8-sig").splitlines()))
 
 
 def test_every_kind_of_mask_gives_each_lesion_its_box_on_each_slice(folder, rows):

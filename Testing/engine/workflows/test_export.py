@@ -108,7 +108,7 @@ def test_the_report_and_the_table_measure_the_edited_lesions(first_run, tmp_path
     tool("tid1500reader", "--inputDICOM", first_run / "out" / "measurements.dcm", "--outputMetadata", tmp_path / "sr")
     groups = {group["TrackingIdentifier"]: group for group in json.loads((tmp_path / "sr").read_text())["Measurements"]}
     assert set(groups) == {"Lesion 2", "Lesion 7", "Right breast", "Left breast"}
-    with (first_run / "out" / "lesions.csv").open() as file:
+    with (first_run / "out" / "lesions.csv").open(encoding="utf-8-sig") as file:
         rows = {f"Lesion {row['id']}": row for row in csv.DictReader(file)}
     seg = pydicom.dcmread(first_run / "out" / "lesions.dcm")
     for segment, volume_ml in zip(seg.SegmentSequence, (60 * 0.025, 12 * 0.025), strict=True):

@@ -70,7 +70,7 @@ def far_apart():
 
 
 def predictions(folder):
-    with (folder / "predictions.csv").open(newline="") as file:
+    with (folder / "predictions.csv").open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

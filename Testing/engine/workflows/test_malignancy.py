@@ -41,7 +41,7 @@ def model(cohort):
 
 
 def predictions(folder):
-    return list(csv.DictReader((folder / "predictions.csv").read_text(encoding="utf-8").splitlines()))
+    return list(csv.DictReader((folder / "predictions.csv").read_text("utf-8-sig").splitlines()))
 
 
 def lesions_of(table, phases=2, size_unit="px"):

@@ -55,7 +55,7 @@ def test_runs_are_compared_on_the_same_patients_and_made_again_from_a_new_start(
 
     def models():
         compare_recipes(plan_grid(["resnet-detector"], QUICK, [f"start=scratch,{start}"]), table, out, device="cpu")
-        return [run["model"] for run in csv.DictReader((out / RUNS).read_text(encoding="utf-8").splitlines())]
+        return [run["model"] for run in csv.DictReader((out / RUNS).read_text("utf-8-sig").splitlines())]
 
     before = models()
     assert [json.loads(path.read_bytes())["patients"] for path in out.glob(f"scores/*/{METRICS}")] == [1, 1]

@@ -103,8 +103,12 @@ def cell_path(cell: str, folder: Path) -> Path:
 
 @contextmanager
 def csv_writer(path: Path, headings: Sequence[str]) -> Iterator[Callable[[Iterable[object]], object]]:
-    """A function that writes a row. Text that a spreadsheet would run gets an apostrophe, which reading drops."""
-    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
+    """Open a CSV file, and give a function that writes a row.
+
+    The file starts with a byte-order mark, without which Excel shows Müller as MÃ¼ller. Text that a spreadsheet would
+    run as a formula gets an apostrophe, which reading drops.
+    """
+    with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
         writer = csv.writer(file)
         writer.writerow(map(_inert, headings))
         yield lambda cells: writer.writerow(map(_inert, cells))

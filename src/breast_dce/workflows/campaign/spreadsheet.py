@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,9 +16,6 @@ def write_editable(path: Path, headings: Sequence[str], rows: Sequence[Mapping[s
     with csv_writer(path, headings) as write:
         for row in rows:
             write(map(row.get, headings))
-    if not (content := path.read_bytes()).isascii():
-        # Without this mark, Excel shows and saves Müller as MÃ¼ller.
-        path.write_bytes(codecs.BOM_UTF8 + content)
 
 
 def restorer(ids: Iterable[str]) -> Callable[[str], str | None]:
