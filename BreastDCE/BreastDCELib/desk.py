@@ -74,18 +74,24 @@ class Desk:
             then()
 
     def export(self, output: str | os.PathLike[str]) -> None:
-        """Write DICOM SEG and SR."""
+        """Write DICOM SEG and SR, with the source's patient and study modules if its files can be found."""
+        from BreastDCELib.patient_file import write_patient_file
+
         dependencies.ensure(self.requirements())
         self.open_case().settle()
         session, output = self.case.session, Path(output).resolve()
+
+        origin = session.stored.exam.origin
+        patient = write_patient_file(origin, self.source, self._folders.scratch) if origin else None
+        options = [f"--patient-from={patient}"] if patient else []
 
         def ended(done: bool) -> None:
             if done:
                 self.notice = export.written()
 
         self.refreshes.stop(output)
-        self._run(["export", session.folder, "-o", output], _("Exporting"), ended)
-        self._export = export = Export(self.job, output, session.revisions.total())
+        self._run(["export", session.folder, "-o", output, *options], _("Exporting"), ended)
+        self._export = export = Export(self.job, output, session.revisions.total(), bool(origin), bool(patient))
 
     def close(self) -> None:
         """Save the exam and take everything of it out of the scene."""

@@ -20,9 +20,16 @@ class Export:
     job: Job
     output: Path
     revision: int
+    from_dicom: bool
+    names_patient: bool
 
     def written(self) -> str:
-        return _("DICOM SEG and SR were written to {folder}.").format(folder=self.output)
+        text = _("DICOM SEG and SR were written to {folder}.").format(folder=self.output)
+        if self.names_patient:
+            text += " " + _("They hold the patient's details, as the images do.")
+        elif self.from_dicom:
+            text += " " + _("They lack the patient's name. For an archive, open the exam's images and export again.")
+        return text
 
     def outdated(self) -> str:
         return _("The export in {folder} lacks your last edits. Export again.").format(folder=self.output)

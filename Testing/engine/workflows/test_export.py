@@ -5,7 +5,9 @@ import json
 import shutil
 import subprocess
 import sysconfig
+from datetime import datetime
 
+import highdicom
 import numpy as np
 import pydicom
 import pytest
@@ -38,6 +40,19 @@ def errors_of(path):
     lines = tool("dciodvfy", path).splitlines()
     assert {"Segmentation", "Comprehensive3DSR", "MRImage"}.intersection(lines)
     return [line for line in lines if line.startswith("Error")]
+
+
+def groups_of(report, scratch):
+    tool("tid1500reader", "--inputDICOM", report, "--outputMetadata", scratch / "sr.json")
+    groups = json.loads((scratch / "sr.json").read_text())["Measurements"]
+    return {group["TrackingIdentifier"]: group for group in groups}
+
+
+def items_of(group):
+    """The values of a group's measurements, and of its other items, by name."""
+    numbers = {item["quantity"]["CodeMeaning"]: float(item["value"]) for item in group["measurementItems"]}
+    others = {item["conceptCode"]["CodeMeaning"]: item["conceptValue"] for item in group["qualitativeEvaluations"]}
+    return numbers, {name: value if isinstance(value, str) else value["CodeMeaning"] for name, value in others.items()}
 
 
 def analysed(root, paths):
@@ -86,7 +101,7 @@ def root(first_run, tmp_path):
 def test_every_object_is_valid_and_in_the_study_but_names_nobody(first_run):
     source = pydicom.dcmread(first_run / "study" / "IM0")
     paths = [*(first_run / "out").glob("*.dcm"), *(first_run / "out").glob("*/0001.dcm")]
-    assert len(paths) == 6
+    assert len(paths) == 7
     for path in paths:
         made = pydicom.dcmread(path)
         assert errors_of(path) == []
@@ -101,13 +116,12 @@ def test_breasts_and_gland_are_overlapping_automatic_segments(first_run, tmp_pat
     masks, lesions = (pydicom.dcmread(first_run / "out" / f"{name}.dcm") for name in ("masks", "lesions"))
     assert masks.SegmentsOverlap == "YES"
     assert {item.SegmentAlgorithmType for item in masks.SegmentSequence} == {"AUTOMATIC"}
-    assert {item.SegmentAlgorithmType for item in lesions.SegmentSequence} == {"SEMIAUTOMATIC"}
+    assert {item.SegmentAlgorithmType for item in lesions.SegmentSequence} == {"MANUAL"}
 
 
 def test_the_report_and_the_table_measure_the_edited_lesions(first_run, tmp_path):
-    tool("tid1500reader", "--inputDICOM", first_run / "out" / "measurements.dcm", "--outputMetadata", tmp_path / "sr")
-    groups = {group["TrackingIdentifier"]: group for group in json.loads((tmp_path / "sr").read_text())["Measurements"]}
-    assert set(groups) == {"Lesion 2", "Lesion 7", "Right breast", "Left breast"}
+    groups = groups_of(first_run / "out" / "measurements.dcm", tmp_path)
+    assert list(groups) == ["Lesion 2", "Lesion 7"]
     with (first_run / "out" / "lesions.csv").open(encoding="utf-8-sig") as file:
         rows = {f"Lesion {row['id']}": row for row in csv.DictReader(file)}
     seg = pydicom.dcmread(first_run / "out" / "lesions.dcm")
@@ -174,6 +188,8 @@ def test_an_exam_from_nifti_gets_a_study_of_its_own(tmp_path):
     lesions = read_volume(result / "lesions.nii.gz")
     assert_dcmqi_reads(out / "lesions.dcm", {"Lesion 2": (lesions, 2), "Lesion 7": (lesions, 7)}, tmp_path / "read")
     assert [error for path in (*out.glob("*.dcm"), out / "pre-contrast/0001.dcm") for error in errors_of(path)] == []
+    (patient_id,) = {pydicom.dcmread(path).PatientID for path in out.rglob("*.dcm")}
+    assert patient_id.startswith("BreastDCE-")
     assert_same(load_exam([out]), with_arrays(arrays(exam)[:1], exam.grid), [None])
 
 
@@ -195,7 +211,7 @@ def test_a_second_export_leaves_nothing_stale(root, capsys):
 
 def test_the_patient_is_copied_when_asked_but_only_from_the_same_study(root):
     export(root / "result", root / "named", patient_from=root / "study" / "IM0")
-    assert [pydicom.dcmread(path).PatientName for path in (root / "named").glob("*.dcm")] == ["Müller^Zoë"] * 3
+    assert [pydicom.dcmread(path).PatientName for path in (root / "named").glob("*.dcm")] == ["Müller^Zoë"] * 4
     (stranger,) = save(study()[0][0], root / "other")
     with pytest.raises(InputError, match="belongs to another study"):
         export(root / "result", root / "wrong", patient_from=stranger)
@@ -214,3 +230,113 @@ def test_dates_and_times_that_do_not_conform_are_mended_or_left_empty(root):
 def test_a_folder_of_other_files_is_not_written_into(first_run):
     with pytest.raises(InputError, match="not an earlier export"):
         export(first_run / "result", first_run / "result")
+
+
+@pytest.mark.parametrize(("seg", "report"), [("lesions", "measurements"), ("masks", "breast-measurements")])
+def test_each_report_makes_a_right_table_in_quantitative_reporting(root, seg, report):
+    """The plug-in uses highdicom and dcmqi, and matches values to columns, and groups to segments, by position."""
+    lesions = read_volume(root / "result" / "lesions.nii.gz")
+    lesions.array[0, 0, 0] = 1  # In the air, it has no nipple to measure from.
+    write_volume(root / "result" / "lesions.nii.gz", lesions)
+    export(root / "result", out := root / "out")
+    seg, document = pydicom.dcmread(out / f"{seg}.dcm"), highdicom.sr.srread(out / f"{report}.dcm")
+    assert datetime.strptime(f"{document.SeriesDate}{document.SeriesTime}", "%Y%m%d%H%M%S").year > 2020
+    (evidence,) = document.CurrentRequestedProcedureEvidenceSequence
+    files = [file for series in evidence.ReferencedSeriesSequence for file in series.ReferencedSOPSequence]
+    segs = [file.ReferencedSOPInstanceUID for file in files if file.ReferencedSOPClassUID == seg.SOPClassUID]
+    assert segs == [seg.SOPInstanceUID]
+
+    groups = groups_of(out / f"{report}.dcm", root)
+    assert [group["TrackingUniqueIdentifier"] for group in groups.values()] == [
+        segment.TrackingUID for segment in seg.SegmentSequence if segment.SegmentLabel != "Fibroglandular tissue"
+    ]
+    assert len({tuple(map(tuple, items_of(group))) for group in groups.values()}) == 1
+    assert errors_of(out / f"{report}.dcm") == []
+    if report == "measurements":
+        shown = [items_of(group)[1]["Distance from nipple"] for group in groups.values()]
+        place = next(lesion.location for lesion in breast_dce.remeasure(root / "result").lesions if lesion.id == 2)
+        assert shown[:2] == ["unknown", f"{round(place.center_to_nipple_mm, 4)} mm"]
+
+
+def test_the_readers_decisions_and_categories_are_reported(root):
+    review = {
+        "lesions": {"7": {"status": "accepted", "birads": "4B", "note": "Ask Dr Weiss"}, "9": {"status": "rejected"}},
+        "breasts": {"left": {"birads": "2", "bpe": "moderate", "density": "c"}},
+    }
+    (root / "result" / "review.json").write_text(json.dumps(review))
+    export(root / "result", out := root / "out")
+    groups = groups_of(out / "measurements.dcm", root) | groups_of(out / "breast-measurements.dcm", root)
+    said = {
+        name: [value for key, value in items_of(group)[1].items() if key.startswith(("Reader", "Assessment"))]
+        for name, group in groups.items()
+    }
+    assert said == {
+        "Lesion 2": ["unreviewed", "Unknown"],
+        "Lesion 7": ["accepted", "BI-RADS 4B"],
+        "Right breast": ["Unknown"] * 3,
+        "Left breast": ["BI-RADS 2", "BPE moderate", "FGT c"],
+    }
+    content = (out / "measurements.dcm").read_bytes()
+    assert b"rejected 1 lesion" in content and b"Weiss" not in content
+    assert [error for path in out.glob("*measurements.dcm") for error in errors_of(path)] == []
+
+
+def test_each_lesion_says_whether_it_was_detected_corrected_or_drawn(root):
+    detected = read_volume(root / "result" / "lesions.nii.gz")
+    detected.array[:] = 0
+    for label in (1, 2, 3):
+        detected.array[3 * label : 3 * label + 2, 20:24, 30:36] = label
+    write_volume(root / "result" / "automatic" / "lesions.nii.gz", detected)
+    detected.array[6, 24, 30] = 2
+    detected.array[9:11, 20:24, 34:36] = 4
+    detected.array[14, 20:24, 30:36] = 5
+    write_volume(root / "result" / "lesions.nii.gz", detected)
+    export(root / "result", root / "out")
+    segments = pydicom.dcmread(root / "out" / "lesions.dcm").SegmentSequence
+    assert [one.SegmentAlgorithmType for one in segments] == ["AUTOMATIC", *["SEMIAUTOMATIC"] * 3, "MANUAL"]
+    assert "SegmentAlgorithmName" not in segments[-1]
+
+
+def test_derived_series_have_dates_and_refer_to_the_images_under_them(first_run):
+    sources = {image.SOPInstanceUID: image for image in map(pydicom.dcmread, (first_run / "study").iterdir())}
+    for image in map(pydicom.dcmread, (first_run / "out").glob("*/000[15].dcm")):
+        assert image.SeriesDate == image.ContentDate > image.StudyDate and image.SeriesTime and image.ContentTime
+        (reference,) = image.SourceImageSequence
+        under = sources[reference.ReferencedSOPInstanceUID]
+        assert (under.SeriesDescription, under.ImagePositionPatient) == ("dynamic pre", image.ImagePositionPatient)
+        assert image.ReferencedSeriesSequence[0].SeriesInstanceUID == under.SeriesInstanceUID
+
+
+@pytest.mark.parametrize("given", ["folder", "zip"])
+def test_the_patient_and_study_modules_are_copied_whole(root, given):
+    code, other_id = pydicom.Dataset(), pydicom.Dataset()
+    code.update({"CodeValue": "113100", "CodingSchemeDesignator": "DCM", "CodeMeaning": "Basic profile"})
+    other_id.update({"PatientID": "77", "IssuerOfPatientID": "Hôpital Nord", "TypeOfPatientID": "TEXT"})
+    attributes = {
+        "IssuerOfPatientID": "Universitätsklinik",
+        "OtherPatientIDsSequence": [other_id],
+        "PatientBirthDate": "19610203",
+        "PatientWeight": "61.5",
+        "PatientIdentityRemoved": "YES",
+        "DeidentificationMethodCodeSequence": [code],
+        "LongitudinalTemporalInformationModified": "MODIFIED",
+        "ReferringPhysicianName": "Weiß^Jo",
+        "StudyDescription": "Mamma-MRT",
+    }
+    for path in (root / "study").iterdir():
+        tag(pydicom.dcmread(path), InstitutionName="Left behind", **attributes).save_as(path)
+    # An earlier export lies in the study, and names nobody.
+    shutil.copy(root / "out" / "masks.dcm", root / "study" / "A.dcm")
+    source = root / "study" if given == "folder" else shutil.make_archive(root / "study", "zip", root / "study")
+    export(root / "result", root / "named", images=True, patient_from=source)
+    for path in (*(root / "named").glob("*.dcm"), root / "named" / "heatmap" / "0001.dcm"):
+        made = pydicom.dcmread(path)
+        assert {keyword: made.get(keyword) for keyword in attributes} == attributes
+        assert made.PatientName == "Müller^Zoë" and "InstitutionName" not in made
+        assert errors_of(path) == []
+
+
+def test_another_patient_with_the_same_study_uid_is_refused(root):
+    tag(pydicom.dcmread(root / "study" / "IM0"), PatientID="OTHER").save_as(root / "other.dcm")
+    with pytest.raises(InputError, match="another patient ID"):
+        export(root / "result", root / "wrong", patient_from=root / "other.dcm")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import highdicom
 import numpy as np
@@ -15,13 +16,14 @@ from breast_dce import __version__
 from breast_dce.core.grid import Array
 from breast_dce.core.masks import Side
 from breast_dce.io.dicom.writing import derived_uid, mr_images
-from breast_dce.reports.dicom_source import EQUIPMENT, Source, SourceImage
+from breast_dce.reports.dicom_source import EQUIPMENT, Source
 
 _BREASTS: dict[Side | None, Code] = {
     "right": codes.SCT.RightBreast,
     "left": codes.SCT.LeftBreast,
     None: codes.SCT.Breast,
 }
+AlgorithmType = Literal["AUTOMATIC", "SEMIAUTOMATIC", "MANUAL"]
 Kind = tuple[Code, Code]
 LESION: Kind = codes.SCT.MorphologicallyAbnormalStructure, codes.SCT.Lesion
 BREAST: Kind = codes.SCT.AnatomicalStructure, codes.SCT.Breast
@@ -38,7 +40,7 @@ class Segment:
     value: int
     kind: Kind
     side: Side | None
-    edited: bool
+    algorithm_type: AlgorithmType
 
 
 def tracking_uid(source: Source, name: str) -> uid.UID:
@@ -67,22 +69,19 @@ def segmentation(source: Source, segments: Sequence[Segment], title: str, series
         content_description="Research software, not a medical device",
         **EQUIPMENT,
     )
-    # The highdicom that Slicer bundles takes no argument for it.
-    seg.SpecificCharacterSet = "ISO_IR 192"
     _refer_to_source(seg, source, {image.SOPInstanceUID: z for z, image in enumerate(stand_ins)})
-    return seg
+    return source.complete(seg)
 
 
 def _description(source: Source, number: int, segment: Segment) -> highdicom.seg.SegmentDescription:
+    algorithm = highdicom.AlgorithmIdentificationSequence("BreastDCE", codes.DCM.ArtificialIntelligence, __version__)
     return highdicom.seg.SegmentDescription(
         segment_number=number,
         segment_label=segment.name,
         segmented_property_category=segment.kind[0],
         segmented_property_type=segment.kind[1],
-        algorithm_type="SEMIAUTOMATIC" if segment.edited else "AUTOMATIC",
-        algorithm_identification=highdicom.AlgorithmIdentificationSequence(
-            "BreastDCE", codes.DCM.ArtificialIntelligence, __version__
-        ),
+        algorithm_type=segment.algorithm_type,
+        algorithm_identification=None if segment.algorithm_type == "MANUAL" else algorithm,
         tracking_id=segment.name,
         tracking_uid=tracking_uid(source, segment.name),
         anatomic_regions=[_BREASTS[segment.side]],
@@ -95,20 +94,6 @@ def _refer_to_source(seg: Dataset, source: Source, stand_in_slices: dict[str, in
         (derivation,) = groups.DerivationImageSequence
         (stand_in,) = derivation.SourceImageSequence
         images = source.slices[stand_in_slices[stand_in.ReferencedSOPInstanceUID]]
-        derivation.SourceImageSequence = [_frame_reference(image, stand_in, len(images) == 1) for image in images]
-    seg.SourceImageSequence, seg.ReferencedSeriesSequence = [], []
-    for series_uid, files in source.files_by_series().items():
-        series = Dataset()
-        series.SeriesInstanceUID = series_uid
-        series.ReferencedInstanceSequence = [file.reference() for file in files]
-        seg.ReferencedSeriesSequence.append(series)
-        seg.SourceImageSequence.extend(file.reference() for file in files)
-
-
-def _frame_reference(image: SourceImage, stand_in: Dataset, same_pixels: bool) -> Dataset:
-    item = image.reference()
-    item.PurposeOfReferenceCodeSequence = stand_in.PurposeOfReferenceCodeSequence
-    item.SpatialLocationsPreserved = "YES" if same_pixels else "NO"
-    if image.frame:
-        item.ReferencedFrameNumber = image.frame
-    return item
+        derivation.SourceImageSequence = [image.frame_reference(len(images) == 1) for image in images]
+    seg.ReferencedSeriesSequence = source.referenced_series()
+    seg.SourceImageSequence = [file.reference() for files in source.files_by_series().values() for file in files]

@@ -1,8 +1,14 @@
-"""The findings as a DICOM structured report (TID 1500), with a tracked group for each lesion and each breast."""
+"""The measurements of one SEG as a DICOM structured report (TID 1500), with a group for each lesion or breast.
+
+Slicer's QuantitativeReporting shows a report as a table. It takes the columns from the first group, fills each row
+by position, and pairs the groups with the segments by position too. So a report covers one SEG, its groups are in
+the order of the segments, and all have the same items.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from highdicom import sr
 from pydicom import Dataset, uid
@@ -11,8 +17,9 @@ from pydicom.sr.coding import Code
 
 from breast_dce.core.findings import Findings, Lesion
 from breast_dce.core.masks import Side
+from breast_dce.core.review import LesionReview
 from breast_dce.io.dicom.writing import derived_uid
-from breast_dce.reports.dicom_seg import BREAST, LESION, Kind, tracking_uid
+from breast_dce.reports.dicom_seg import BREAST, LESION, Segment, tracking_uid
 from breast_dce.reports.dicom_source import EQUIPMENT, Source
 
 _Group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations
@@ -28,6 +35,9 @@ _CURVE = Code("CURVE", _SCHEME, "Type of the worst curve")
 _FUNCTIONAL_VOLUME = Code("FTV", _SCHEME, "Functional tumour volume")
 _BAUM = Code("BAUM", _SCHEME, "Baum score")
 _BPE = Code("BPE", _SCHEME, "Enhancing share of fibroglandular tissue")
+_STATUS = Code("STATUS", _SCHEME, "Reader's decision")
+_READER_BPE = Code("READERBPE", _SCHEME, "Reader's BPE category")
+_READER_DENSITY = Code("READERFGT", _SCHEME, "Reader's category of fibroglandular tissue")
 _MM, _ML, _PERCENT, _NONE = codes.UCUM.Millimeter, codes.UCUM.CubicCentimeter, codes.UCUM.Percent, codes.UCUM.NoUnits
 _CURVES = {
     "persistent": codes.DCM.PersistentDelayedPhaseType1Curve,
@@ -36,10 +46,26 @@ _CURVES = {
 }
 
 
-def measurement_report(source: Source, findings: Findings, segs: Sequence[Dataset], series_number: int) -> Dataset:
-    """``segs`` must hold a segment for each lesion and breast of the findings, under its usual name."""
-    groups = [_lesion_group(source, segs, lesion) for lesion in findings.lesions or ()]
-    groups += [_breast_group(source, segs, findings, side) for side in findings.density or ()]
+@dataclass(frozen=True)
+class _Row:
+    """What is reported of one segment. A value of None is unknown."""
+
+    numbers: list[tuple[Code, float | None, Code]]
+    terms: list[tuple[Code, Code | None]]
+
+
+def measurement_report(
+    source: Source, findings: Findings, seg: Dataset, segments: Sequence[Segment], series_number: int
+) -> Dataset:
+    """Returns the report on ``seg``, which was made of ``segments``."""
+    lesions = {lesion.id: lesion for lesion in findings.lesions or ()}
+    rows = {}
+    for number, segment in enumerate(segments, start=1):
+        if segment.kind == LESION:
+            rows[number] = _lesion_row(lesions[segment.value], findings.review.lesion(segment.value))
+        elif segment.kind == BREAST and segment.side:
+            rows[number] = _breast_row(findings, segment.side)
+    groups = [_group(source, seg, number, segments[number - 1], row, [*rows.values()]) for number, row in rows.items()]
     device = sr.DeviceObserverIdentifyingAttributes(derived_uid("BreastDCE"), name="BreastDCE")
     report = sr.MeasurementReport(
         observation_context=sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device)),
@@ -49,24 +75,23 @@ def measurement_report(source: Source, findings: Findings, segs: Sequence[Datase
     )
     report[0].ContentSequence.append(_comments(findings))
     document = sr.Comprehensive3DSR(
-        evidence=[*segs, *_source_evidence(source)],
+        evidence=[seg, *_source_evidence(source)],
         content=report,
         series_instance_uid=uid.generate_uid(),
         series_number=series_number,
-        series_description="BreastDCE measurements",
+        series_description=f"{seg.SeriesDescription}, measurements",
         sop_instance_uid=uid.generate_uid(),
         instance_number=1,
         is_complete=True,
         **EQUIPMENT,
     )
-    document.SpecificCharacterSet = "ISO_IR 192"
     scheme = Dataset()
     scheme.CodingSchemeDesignator, scheme.CodingSchemeName = _SCHEME, "BreastDCE"
     document.CodingSchemeIdentificationSequence = [scheme]
-    return document
+    return source.complete(document)
 
 
-def _lesion_group(source: Source, segs: Sequence[Dataset], lesion: Lesion) -> _Group:
+def _lesion_row(lesion: Lesion, review: LesionReview) -> _Row:
     place, worst = lesion.location, lesion.kinetics.worst if lesion.kinetics else None
     numbers = [
         (codes.SCT.Volume, lesion.volume_ml, _ML),
@@ -82,16 +107,18 @@ def _lesion_group(source: Source, segs: Sequence[Dataset], lesion: Lesion) -> _G
         (_BAUM, lesion.malignancy.baum_score, _NONE),
         (_SCORE, lesion.score, _NONE),
     ]
-    terms = []
-    if place.clock_hour:
-        terms.append((codes.DCM.ClockfaceOrRegion, getattr(codes.SCT, f"_{place.clock_hour}OClockPosition")))
-    if worst and worst.type:
-        terms.append((_CURVE, _CURVES[worst.type]))
-    return _group(source, segs, f"Lesion {lesion.id}", LESION, lesion.side, numbers, terms)
+    clock = getattr(codes.SCT, f"_{place.clock_hour}OClockPosition") if place.clock_hour else None
+    terms = [
+        (codes.DCM.ClockfaceOrRegion, clock),
+        (_CURVE, _CURVES[worst.type] if worst and worst.type else None),
+        (_STATUS, _term("", review.status)),
+        (codes.DCM.AssessmentCategory, _term("BI-RADS", review.birads)),
+    ]
+    return _Row(numbers, terms)
 
 
-def _breast_group(source: Source, segs: Sequence[Dataset], findings: Findings, side: Side) -> _Group:
-    """Without the categories: a coded one would be read as a radiologist's grade, and they are estimates."""
+def _breast_row(findings: Findings, side: Side) -> _Row:
+    """Only a reader's categories are reported, because an estimated one would be taken for a radiologist's."""
     density, bpe = (findings.density or {})[side], (findings.bpe or {}).get(side)
     numbers = [
         (codes.SCT.Volume, density.breast_ml, _ML),
@@ -99,33 +126,52 @@ def _breast_group(source: Source, segs: Sequence[Dataset], findings: Findings, s
         (codes.DCM.PercentFibroglandularTissue, density.percent, _PERCENT),
         (_BPE, bpe.percent if bpe else None, _PERCENT),
     ]
-    return _group(source, segs, f"{side.capitalize()} breast", BREAST, side, numbers, [])
+    review = findings.review.breast(side)
+    terms = [
+        (codes.DCM.AssessmentCategory, _term("BI-RADS", review.birads)),
+        (_READER_BPE, _term("BPE", review.bpe)),
+        (_READER_DENSITY, _term("FGT", review.density)),
+    ]
+    return _Row(numbers, terms)
 
 
-def _group(
-    source: Source,
-    segs: Sequence[Dataset],
-    name: str,
-    kind: Kind,
-    side: Side | None,
-    numbers: Iterable[tuple[Code, float | None, Code]],
-    terms: Iterable[tuple[Code, Code]],
-) -> _Group:
-    seg, number = next(
-        (seg, item.SegmentNumber) for seg in segs for item in seg.SegmentSequence if item.SegmentLabel == name
-    )
+def _term(scale: str, value: str | None) -> Code | None:
+    meaning = f"{scale} {value}".strip()
+    return Code(meaning.upper().replace(" ", "-"), _SCHEME, meaning) if value else None
+
+
+def _group(source: Source, seg: Dataset, number: int, segment: Segment, row: _Row, rows: Sequence[_Row]) -> _Group:
+    side = getattr(codes.SCT, segment.side.capitalize()) if segment.side else None
     series = sr.SourceSeriesForSegmentation(next(iter(source.files_by_series())))
-    return _Group(
-        tracking_identifier=sr.TrackingIdentifier(tracking_uid(source, name), name),
+    group = _Group(
+        tracking_identifier=sr.TrackingIdentifier(tracking_uid(source, segment.name), segment.name),
         referenced_segment=sr.ReferencedSegment(seg.SOPClassUID, seg.SOPInstanceUID, number, source_series=series),
-        finding_category=kind[0],
-        finding_type=kind[1],
-        finding_sites=[sr.FindingSite(codes.SCT.Breast, getattr(codes.SCT, side.capitalize()) if side else None)],
-        measurements=[
-            sr.Measurement(code, round(value, 4), unit) for code, value, unit in numbers if value is not None
-        ],
-        qualitative_evaluations=[sr.QualitativeEvaluation(code, value) for code, value in terms],
+        finding_category=segment.kind[0],
+        finding_type=segment.kind[1],
+        finding_sites=[sr.FindingSite(codes.SCT.Breast, side)],
     )
+    group[0].ContentSequence.extend(_items(row, rows))
+    return group
+
+
+def _items(row: _Row, rows: Sequence[_Row]) -> Iterator[sr.ContentItem]:
+    """Yields the items that any of ``rows`` has a value for.
+
+    A measurement that only some rows have is text in all of them. The standard allows a number without a value,
+    but highdicom, and so QuantitativeReporting, cannot open a report that has one.
+    """
+    texts = []
+    for place, (name, value, unit) in enumerate(row.numbers):
+        known = [other.numbers[place][1] is not None for other in rows]
+        if value is not None and all(known):
+            yield from sr.Measurement(name, round(value, 4), unit)
+        elif any(known):
+            text = "unknown" if value is None else str(round(value, 4)) + ("" if unit == _NONE else f" {unit.value}")
+            texts.append(sr.TextContentItem(name, text, "CONTAINS"))
+    for place, (name, term) in enumerate(row.terms):
+        if any(other.terms[place][1] for other in rows):
+            yield from sr.QualitativeEvaluation(name, term or codes.SCT.Unknown)
+    yield from texts
 
 
 def _comments(findings: Findings) -> sr.ContainerContentItem:
@@ -135,6 +181,8 @@ def _comments(findings: Findings) -> sr.ContainerContentItem:
         texts.append(f"Lesions are unknown. {findings.unknown['lesions']}")
     elif not findings.lesions:
         texts.append("Lesions were looked for, and none is marked.")
+    if rejected := findings.review.rejected_lesions:
+        texts.append(f"The reader rejected {len(rejected)} lesion(s), which are not exported.")
     container = sr.ContainerContentItem(_EVALUATIONS, False, relationship_type="CONTAINS")
     container.ContentSequence = sr.ContentSequence(
         [sr.TextContentItem(codes.DCM.Comment, text, "CONTAINS") for text in (*texts, *findings.warnings)]
