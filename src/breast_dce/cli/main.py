@@ -28,6 +28,7 @@ from breast_dce.cli.recipes import recipes
 from breast_dce.cli.terminal import say
 from breast_dce.cli.train import train
 from breast_dce.core.errors import InputError
+from breast_dce.core.shortages import shortage_message
 
 REFUSED, INTERRUPTED = 2, 130
 _STOPS = (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM))
@@ -96,12 +97,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError as error:
         say(f"Error: {error} See 'breast-dce --help'.", sys.stderr)
         return REFUSED
-    except InputError as error:
-        say(f"Error: {error}", sys.stderr)
-        return REFUSED
-    except OSError as error:
-        say(f"Error: {error}", sys.stderr)
-        return 1
+    except Exception as error:
+        shortage = shortage_message(error)
+        if not (shortage or isinstance(error, InputError | OSError)):
+            raise
+        say(f"Error: {shortage or error}", sys.stderr)
+        return REFUSED if isinstance(error, InputError) and not shortage else 1
     except KeyboardInterrupt:
         say("Stopped.", sys.stderr)
         return INTERRUPTED
