@@ -24,7 +24,7 @@ from breast_dce.io.nifti import write_volume
 from breast_dce.measure.regions import lesion_regions
 from breast_dce.networks.model_folder import STARTERS, WEIGHTS, patient_digest
 from breast_dce.networks.study_models import read_ensemble
-from breast_dce.networks.yolo.dataset import Sample, SliceDataset
+from breast_dce.networks.yolo.dataset import Samples, SliceDataset
 from breast_dce.networks.yolo.library import import_ultralytics
 from breast_dce.workflows.evaluate import evaluate_model
 from breast_dce.workflows.train import train_model
@@ -172,7 +172,7 @@ def test_an_exam_table_trains_a_detector_and_scores_it_by_3d_lesions_and_by_wind
 
 def test_mosaics_are_padded_with_black_and_keep_the_order_and_ratios_of_the_phases():
     image = np.broadcast_to(np.array([200, 100, 0], np.uint8)[:, None, None], (3, 40, 30))
-    samples, settings = [Sample(image, np.array([[0.2, 0.2, 0.8, 0.8]]))], import_ultralytics().utils.DEFAULT_CFG
+    samples, settings = Samples([image], [np.array([[0.2, 0.2, 0.8, 0.8]])]), import_ultralytics().utils.DEFAULT_CFG
     for augment in (True, False):
         early, middle, late = SliceDataset(samples, imgsz=64, augment=augment, hyp=settings, data={})[0]["img"].float()
         assert (early.min(), early.max(), late.max()) == (0, 200, 0)

@@ -47,7 +47,7 @@ class MosaicSampler:
 
     def __init__(self, images: Sequence[Array], mosaics: int) -> None:
         self._images, self._mosaics = images, mosaics
-        self._donors = [image for image in images if _is_compact(image[LESION] > 0.5)]
+        self._donors = [index for index, image in enumerate(images) if _is_compact(image[LESION] > 0.5)]
 
     def __call__(self, rng: Generator) -> Batch:
         """In half precision, as it may have to pass from one process to another."""
@@ -83,7 +83,7 @@ class MosaicSampler:
             augment.weaken_lesion(tile, rng)
         lesions = _apart(tile[LESION] > 0.5)
         for _ in range(rng.poisson(0.7) if self._donors else 0):
-            augment.plant_lesion(tile, self._donors[rng.integers(len(self._donors))], rng)
+            augment.plant_lesion(tile, self._images[self._donors[rng.integers(len(self._donors))]], rng)
             lesions.append((tile[LESION] > 0.5) & ~np.any(lesions, axis=0))
         for _ in range(rng.poisson(1.0)):
             augment.add_vessel(tile, rng)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import multiprocessing
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,8 +22,8 @@ MAX_WORKERS = 14
 
 
 def worker_count(device: torch.device) -> int:
-    """None beside a network that needs the cores itself, and none where each would get its own copy of all images."""
-    if device.type == "cpu" or multiprocessing.get_all_start_methods()[0] != "fork":
+    """None beside a network that needs the cores itself."""
+    if device.type == "cpu":
         return 0
     return min(max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 0), MAX_WORKERS)
 
@@ -43,6 +42,7 @@ def prefetched(draw: Callable[[Generator], Drawn], seed: int, device: torch.devi
     """A function to call with one step after another, for that step's batch.
 
     A batch follows from the seed and the step alone, so neither the number of workers nor a resume changes it.
+    ``draw`` must be picklable, and should hold its images as ``on_disk`` returns them, so that workers share them.
     """
     ahead: list[Iterator[Drawn]] = []
 

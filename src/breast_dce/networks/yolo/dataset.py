@@ -16,40 +16,40 @@ with contained():
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """``image`` is 8-bit (3, y, x). ``boxes`` has rows of x0, y0, x1, y1 as shares of its sides."""
+class Samples:
+    """8-bit (3, y, x) ``images``, and for each its ``boxes``: rows of x0, y0, x1, y1 as shares of its sides."""
 
-    image: Array
-    boxes: Array
+    images: Sequence[Array]
+    boxes: Sequence[Array]
 
 
 class SliceDataset(YOLODataset):
     """Labels come from memory, as ultralytics would cache them in a pickle."""
 
-    def __init__(self, samples: Sequence[Sample], **arguments: Any) -> None:
+    def __init__(self, samples: Samples, **arguments: Any) -> None:
         self._samples = samples
         super().__init__(img_path="", **arguments)
         # A mosaic draws its other three images from here.
-        self.buffer = list(range(len(samples)))
+        self.buffer = list(range(len(samples.images)))
 
     def get_img_files(self, img_path: object) -> list[str]:
-        return [f"{index}.png" for index in range(len(self._samples))]
+        return [f"{index}.png" for index in range(len(self._samples.images))]
 
     def get_labels(self) -> list[dict[str, Any]]:
         return [
             {
                 "im_file": name,
-                "cls": np.zeros((len(sample.boxes), 1), np.float32),
-                "bboxes": sample.boxes.astype(np.float32),
+                "cls": np.zeros((len(boxes), 1), np.float32),
+                "bboxes": boxes.astype(np.float32),
                 "normalized": True,
                 "bbox_format": "xyxy",
             }
-            for name, sample in zip(self.im_files, self._samples, strict=True)
+            for name, boxes in zip(self.im_files, self._samples.boxes, strict=True)
         ]
 
     def load_image(self, i: int, rect_mode: bool = True, resize_short: bool = False) -> tuple[Array, Any, Any]:
         """With an empty fourth channel. Ultralytics neither recolours such an image nor reverses its channels."""
-        image = self._samples[i].image
+        image = self._samples.images[i]
         return np.dstack([*image, np.zeros_like(image[0])]), image.shape[1:], image.shape[1:]
 
     def __getitem__(self, index: int) -> dict[str, Any]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-import multiprocessing
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -17,7 +16,7 @@ from torch import Tensor, nn
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.networks.device import network_dtype
-from breast_dce.networks.yolo.dataset import Sample, SliceDataset
+from breast_dce.networks.yolo.dataset import Samples, SliceDataset
 from breast_dce.networks.yolo.library import contained
 
 with contained():
@@ -34,8 +33,7 @@ _FIXED = {
     "hsv_v": 0.0,
     # YOLOv5 kept its mosaics to the end.
     "close_mosaic": 0,
-    # A worker that is spawned would get its own copy of all images.
-    "workers": 8 if multiprocessing.get_all_start_methods()[0] == "fork" else 0,
+    "workers": 8,
     "plots": False,
     "verbose": False,
 }
@@ -43,7 +41,7 @@ _FIXED = {
 
 def train_yolo(
     network: nn.Module,
-    samples: Mapping[str, Sequence[Sample]],
+    samples: Mapping[str, Samples],
     arguments: dict[str, Any],
     device: torch.device,
     folder: Path,
@@ -76,7 +74,7 @@ class _Trainer(DetectionTrainer):
     def __init__(
         self,
         network: nn.Module,
-        samples: Mapping[str, Sequence[Sample]],
+        samples: Mapping[str, Samples],
         overrides: dict[str, Any],
         on_progress: OnProgress,
     ) -> None:

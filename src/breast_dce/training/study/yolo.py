@@ -20,7 +20,7 @@ from breast_dce.metrics.study import right_boxes
 from breast_dce.networks.model_folder import STUDY_YOLO, Card
 from breast_dce.networks.patch_resnet import resized
 from breast_dce.networks.yolo import SIDE_MULTIPLE, build_yolo
-from breast_dce.networks.yolo.dataset import Sample
+from breast_dce.networks.yolo.dataset import Samples
 from breast_dce.networks.yolo.trainer import train_yolo
 from breast_dce.training.spool import on_disk
 from breast_dce.training.study.detectors import detector_card, split_scans
@@ -47,7 +47,7 @@ def train_box_detector(
     field = field_of(split.scans, CUT_OUT_FIELD_MM)
     on_progress(Progress("load", f"Reading the slices of {len(split.scans)} scans", 0))
     samples = {"train": _samples(split.train, field, recipe), "val": _samples(split.validation, field, recipe)}
-    longest = max(max(sample.image.shape) for own in samples.values() for sample in own)
+    longest = max(max(image.shape) for own in samples.values() for image in own.images)
     arguments = {
         "imgsz": max(math.ceil(longest / SIDE_MULTIPLE), 2) * SIDE_MULTIPLE,
         "batch": recipe.batch_size,
@@ -76,7 +76,7 @@ def chosen_rows(scan: Scan, recipe: YoloRecipe) -> list[SliceRow]:
     return [row for row in scan.rows if row.boxes_px] + [free[index] for index in drawn[:count]]
 
 
-def _samples(scans: Sequence[Scan], field: Field, recipe: YoloRecipe) -> list[Sample]:
+def _samples(scans: Sequence[Scan], field: Field, recipe: YoloRecipe) -> Samples:
     boxes = []
 
     def images() -> Iterator[Array]:
@@ -87,7 +87,7 @@ def _samples(scans: Sequence[Scan], field: Field, recipe: YoloRecipe) -> list[Sa
                 image = resized([one.image], field.yolo_size_px(one, recipe.input_px), torch.device("cpu"))[0]
                 yield (255 * image).round().byte().numpy()
 
-    return [Sample(image, own) for image, own in zip(on_disk(images()), boxes, strict=True)]
+    return Samples(on_disk(images()), boxes)
 
 
 def _average_precision(search: SliceSearch, scans: Sequence[Scan], recipe: YoloRecipe) -> float:
