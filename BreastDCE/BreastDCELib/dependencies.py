@@ -81,4 +81,5 @@ def _install_torch() -> None:
         raise InputError(
             _("Install the PyTorch extension with the Extensions Manager, restart Slicer and try again.")
         ) from None
-    PyTorchUtils.PyTorchUtilsLogic().installTorch(askConfirmation=False, torchVersionRequirement=">=2.2")
+    bound = next(text.removeprefix("torch") for text in ENGINE if text.startswith("torch>"))
+    PyTorchUtils.PyTorchUtilsLogic().installTorch(askConfirmation=False, torchVersionRequirement=bound)

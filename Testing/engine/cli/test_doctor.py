@@ -18,8 +18,9 @@ def examined(folder, **modules):
     """The exit status and the checks, with these modules in place of the installed ones. The network is a crash."""
     for name, source in (modules | {"sitecustomize": NO_NETWORK}).items():
         (folder / f"{name}.py").write_text(source)
+    search = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
     line = [sys.executable, "-m", "breast_dce", "doctor", "--json"]
-    run = subprocess.run(line, env=os.environ | {"PYTHONPATH": str(folder)}, capture_output=True, text=True)
+    run = subprocess.run(line, env=os.environ | {"PYTHONPATH": search}, capture_output=True, text=True)
     report = json.loads(run.stdout)
     assert run.stderr == "" and report.pop("ok") == (run.returncode == 0)
     return run.returncode, {check["name"]: check for group in report.values() for check in group}
@@ -46,7 +47,7 @@ def test_each_fault_is_named_with_its_remedy_and_what_depends_on_it_is_not_blame
     assert found["torch"] == ("broken", "it crashes Python")
     assert found["jinja2"] == ("wrong version", "2.11.3") and found["rich"][0] == "ok"
     assert found["scipy"] == ("untried", "needs numpy") and found["device"] == ("untried", "needs torch")
-    assert '--force-reinstall "torch>=2.2" "torchvision>=' in checks["torch"]["remedy"]
+    assert '--force-reinstall "torch>=2.6" "torchvision>=' in checks["torch"]["remedy"]
 
 
 @pytest.mark.parametrize(
