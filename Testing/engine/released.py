@@ -7,7 +7,10 @@ import numpy as np
 import torch
 
 from analyses import phantom_analysis
+from breast_dce.inference.graders import load_grader
 from breast_dce.inference.heatmaps import detect
+from breast_dce.measure.findings import measure_findings
+from breast_dce.networks.model_folder import GRADER, model_task
 from breast_dce.workflows.models import load_models
 from breast_dce.workflows.predict import predict
 
@@ -24,10 +27,13 @@ def model_answers(model):
     """Numbers that depend on a model's card and weights, for the phantom with its true masks."""
     analysis = phantom_analysis(pixel_mm=4.0)
     models = load_models([model], torch.device("cpu"))
+    if model_task(model) == GRADER:
+        # Asked directly, since an analysis does not use a grader that failed its validation, as a tiny one may.
+        grades = load_grader(model, torch.device("cpu")).grade(analysis, measure_findings(analysis))
+        return [share for side in grades.values() for share in side.values()]
     if models.assessors:
         said = predict(analysis, models.assessors)
-        grades = [list(side.values()) for sides in said.grades.values() for side in sides.values()]
-        return np.concatenate([*said.lesions.values(), *grades, *said.cut_offs.values()]).tolist()
+        return np.concatenate([*said.lesions.values(), *said.cut_offs.values()]).tolist()
     (kind,) = (info.kind for info in models.detectors.models if info.name == model.name)
     heat = detect(analysis.exam, analysis.masks.breast, models.detectors).heatmaps[kind].array
     return [models.detectors.threshold, float(heat.max()), float(heat.mean())]

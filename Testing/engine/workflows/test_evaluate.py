@@ -9,8 +9,9 @@ from sklearn.metrics import average_precision_score
 
 from breast_dce.cli.main import main
 from breast_dce.core.errors import InputError
+from breast_dce.io.patient_digests import patient_digest
 from breast_dce.io.slice_table import read_slice_table
-from breast_dce.networks.model_folder import CARD, STARTERS, load_model, patient_digest
+from breast_dce.networks.model_folder import CARD, STARTERS, load_model
 from breast_dce.training.splits import split_patients
 from breast_dce.workflows.evaluate import FILES, evaluate_model
 from real_data import unpacked

@@ -69,6 +69,12 @@ def far_apart():
     return [row | {"split": "train" if index < 24 else "validation"} for index, row in enumerate(graded_rows(numbers))]
 
 
+def state_kappa(model, kappa):
+    card = json.loads((model / "card.json").read_text())
+    card["held_out"] |= {name: kappa for name in card["held_out"] if name.endswith("weighted_kappa")}
+    (model / "card.json").write_text(json.dumps(card))
+
+
 def predictions(folder):
     with (folder / "predictions.csv").open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
@@ -145,6 +151,7 @@ def test_analyze_shows_the_models_grades_also_after_an_edit_and_measures_as_trai
     exams, models = table(graded_rows(TRAINED)), [tmp_path / "scale", tmp_path / "grader"]
     train_model("bpe-scale", exams, models[0])
     train_model("density-3d", exams, models[1], settings=[*TINY, "width=0.0625", "folds=1", "learning_rate=0.001"])
+    state_kappa(models[1], 0.8)
     monkeypatch.undo()
     (tmp_path / "exam").mkdir()
     write_dicom(make_phantom(replace(graded_spec(2, 3.0)[0], lesions=LESIONS)).exam, tmp_path / "exam")
@@ -166,6 +173,19 @@ def test_analyze_shows_the_models_grades_also_after_an_edit_and_measures_as_trai
     assert edited.density["left"].percent < 0.6 * findings.density["left"].percent
     assert edited.density["left"].probabilities == pytest.approx(findings.density["left"].probabilities, abs=1e-3)
     assert (edited.bpe["left"].source, edited.density["left"].source) == ("calibrated", "model")
+
+    state_kappa(models[0], None)
+    state_kappa(models[1], 0.39)
+    remeasure(tmp_path / "result", models=models, device="cpu")
+    write_volume(tmp_path / "result" / "fgt.nii.gz", fgt)
+    failed = remeasure(tmp_path / "result", device="cpu")
+    assert {failed.bpe["left"].source, failed.density["left"].source} == {"estimate"}
+    assert failed.density["left"].probabilities is None
+    assert sum("failed its validation, and was not used" in warning for warning in failed.warnings) == 2
+    assert "weighted kappa 0.39" in (tmp_path / "result" / "report.html").read_text(encoding="utf-8")
+    state_kappa(models[0], 0.4)
+    passed = remeasure(tmp_path / "result", models=models[:1], device="cpu")
+    assert passed.bpe["left"].source == "calibrated" and sum("failed its" in one for one in passed.warnings) == 1
 
 
 def test_an_id_with_and_without_its_zeros_counts_as_one_graded_patient(tmp_path):

@@ -109,6 +109,7 @@ def test_dukes_published_box_lands_on_the_cancer(imported):
     corners = mask.grid.to_lps(np.transpose([(part.start, part.stop - 1) for part in bounding_box(mask.array)]))
     assert np.sort(corners, axis=0) == pytest.approx(np.array(truth("duke-153")["box_lps_mm"]), abs=0.1)
     assert (row.id, row.columns["side"], row.columns["malignancy"]) == ("Breast_MRI_153", "right", "malignant")
+    assert row.columns["lesions_complete"] == "no"
 
 
 def test_mama_mia_gets_its_masks_times_and_columns_from_the_published_table(tmp_path, imported):
@@ -122,10 +123,32 @@ def test_mama_mia_gets_its_masks_times_and_columns_from_the_published_table(tmp_
     rows, printed = imported("mama-mia", tmp_path)
     (row,) = rows.values()
     assert (row.id, row.lesions.resolve(), row.columns["published_split"]) == ("DUKE_002", mask, "test")
+    assert (row.patient, row.columns["split"], row.columns["lesions_complete"]) == ("Breast_MRI_002", "test", "no")
     assert (row.columns["site"], row.columns["tumor_subtype"]) == ("DUKE", "triple_negative")
     assert [phase.time_s for phase in load_exam([row.exam], row.selection).phases] == [None, 0, 123, 246]
     assert "DUKE_001: it has 4 NIfTI file(s), and the table says 5" in printed
     assert "OTHER_1: the clinical table has no such patient" in printed
+
+
+@pytest.mark.parametrize("with_dukes_table", [False, True])
+def test_mama_mia_labels_are_complete_only_where_other_tumours_are_ruled_out(tmp_path, imported, with_dukes_table):
+    facts = {"ISPY2_100001": "0,0", "ISPY2_100002": "0,1", "ISPY2_100003": "1,0", "ISPY1_1004": "0,"}
+    facts |= {"DUKE_005": "0,0", "DUKE_006": "0,0"}
+    columns = "patient_id,dataset,view,num_phases,acquisition_times,breast_density"
+    lines = [f"{columns},bilateral_breast_cancer,multifocal_cancer"]
+    for patient, cells in facts.items():
+        (tmp_path / "images" / patient).mkdir(parents=True)
+        (tmp_path / "images" / patient / "0.nii").touch()
+        lines.append(f"{patient},{patient.partition('_')[0]},axial,1,,,{cells}")
+    (tmp_path / "clinical_and_imaging_info.csv").write_text("\n".join(lines))
+    if with_dukes_table:
+        headings = "Patient ID,Bilateral Information,Tumor Location,Mol Subtype,Multicentric/Multifocal"
+        duke = f"{headings},Contralateral Breast Involvement\nBreast_MRI_005,NC,L,0,0,0\nBreast_MRI_006,0,L,0,0,1"
+        (tmp_path / "Clinical_and_Other_Features.csv").write_text(duke)
+    rows, printed = imported("mama-mia", tmp_path)
+    complete = {row.patient for row in rows.values() if row.columns["lesions_complete"] == "yes"}
+    assert complete == ({"ISPY2-100001", "Breast_MRI_005"} if with_dukes_table else {"ISPY2-100001"})
+    assert printed.count("train_test_splits was not found") == 1
 
 
 def test_breastdm_becomes_a_slice_table_with_each_patient_in_one_split(tmp_path, imported):

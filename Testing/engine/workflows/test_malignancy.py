@@ -12,9 +12,10 @@ from breast_dce.cli.main import main
 from breast_dce.core.errors import InputError
 from breast_dce.inference.heatmaps import load_detectors
 from breast_dce.inference.malignancy import join_folds, lesion_logit
+from breast_dce.io.patient_digests import known_patients
 from breast_dce.io.slice_table import read_slice_table
 from breast_dce.networks.malignancy import load_malignancy_model
-from breast_dce.networks.model_folder import CARD, WEIGHTS, load_model, patient_digest
+from breast_dce.networks.model_folder import CARD, WEIGHTS, load_model
 from breast_dce.training.lesions import find_lesion_rows, load_crops
 from breast_dce.workflows.evaluate import evaluate_model
 from breast_dce.workflows.train import train_model
@@ -145,7 +146,8 @@ def test_a_table_that_lacks_a_models_phases_is_refused(tmp_path, model):
 
 def test_a_model_remembers_the_patients_of_the_detector_that_it_started_from(tmp_path, cohort):
     card = train_model("malignancy", cohort, tmp_path / "m", settings=[*SHORTEST, "start=starter-resnet"])
-    assert {*load_model("starter-resnet").card.seen_patients, patient_digest("p0")} <= {*card.seen_patients}
+    assert {*load_model("starter-resnet").card.seen_patients} < {*card.seen_patients}
+    assert known_patients(["p0", "q0"], card.seen_patients) == {"p0"}
 
 
 def test_an_analysis_refuses_a_malignancy_model(model):

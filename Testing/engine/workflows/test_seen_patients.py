@@ -7,17 +7,21 @@ import shutil
 import pytest
 import torch
 
+from breast_dce.cli.main import main
 from breast_dce.core.errors import InputError
-from breast_dce.io.slice_table import SliceRow
-from breast_dce.networks.model_folder import CARD, STARTERS, WEIGHTS, patient_digest
+from breast_dce.io.patient_digests import KEY_VARIABLE, known_patients, patient_digest
+from breast_dce.io.slice_table import SliceRow, read_slice_table
+from breast_dce.networks.model_folder import CARD, STARTERS, WEIGHTS, read_common_card
 from breast_dce.reports.evaluation import figure_text
 from breast_dce.training.splits import split_patients
 from breast_dce.workflows.cohort_slices import slice_rows
 from breast_dce.workflows.compare import RUNS, compare_recipes
-from breast_dce.workflows.evaluate import METRICS
+from breast_dce.workflows.evaluate import METRICS, evaluate_model
 from breast_dce.workflows.grid import plan_grid
-from breast_dce.workflows.jobs import TrainingJob, known_patients
+from breast_dce.workflows.importing.table import published_rows
+from breast_dce.workflows.jobs import TrainingJob
 from breast_dce.workflows.train import train_model
+from real_data import unpacked
 from slice_tables import make_rows, write_table
 
 QUICK = ["epochs=1", "mosaics_per_batch=1"]
@@ -71,10 +75,21 @@ def test_a_stopped_run_does_not_resume_once_its_start_has_changed(tmp_path):
     assert job.checkpoints([]) != before
 
 
-@pytest.mark.parametrize(("first", "second"), [("007", "7"), ("00", "0"), ("Zoe\u0308", "ZO\u00cb")])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("007", "7"),
+        ("00", "0"),
+        ("Zoe\u0308", "ZO\u00cb"),
+        ("Breast_MRI_028", "duke_028"),
+        ("ISPY2_100899", "ISPY2-100899"),
+        ("ACRIN-6698-711476", "ISPY2_711476"),
+        ("UCSF-BR-06", "NACT_06"),
+    ],
+)
 def test_spellings_of_an_id_are_one_patient(first, second):
     for trained, scored in ((first, second), (second, first)):
-        assert known_patients([scored, "70", "Zoe"], [patient_digest(trained)]) == {scored}
+        assert known_patients([scored, "70", "Zoe", "DUKE_280", "ISPY1_0028"], [patient_digest(trained)]) == {scored}
     rows = [
         SliceRow(2, one, "1", {}, 1, ((0, 0, 5, 5),), {"split": part})
         for one, part in ((first, "train"), (second, "test"))
@@ -95,3 +110,44 @@ def test_weights_too_large_to_save_make_no_model(table, tmp_path):
     with pytest.raises(InputError, match="diverged"):
         train_model("resnet-detector", table, tmp_path / "model", settings=settings, device="cpu")
     assert not (tmp_path / "model").exists()
+
+
+def test_the_starters_recognise_their_patients_in_mama_mia_without_any_key():
+    table = published_rows([unpacked("tables")], "clinical_and_imaging_info", ("patient_id",))
+    ids = [row["patient_id"] for row in table.values()]
+    assert len(known_patients(ids, read_common_card("starter-resnet").seen_patients)) == 238
+    assert not [name for name in STARTERS if any(":" in one for one in read_common_card(name).seen_patients)]
+
+
+def test_a_shared_model_does_not_give_its_patients_away(table, tmp_path, monkeypatch):
+    """Not even those of a starting model that an earlier release wrote."""
+    monkeypatch.setenv(KEY_VARIABLE, str(key := tmp_path / "keys" / "mine"))
+    settings = [*QUICK, f"start={start_that_saw(tmp_path / 'start', '4711')}"]
+    train_model("resnet-detector", table, model := tmp_path / "model", settings=settings, device="cpu")
+    listed, guesses = read_common_card(model).seen_patients, ["P0", "p1", "p2", "004711"]
+    assert known_patients(guesses, listed) == {"P0", "p1", "004711"}
+    assert key.stat().st_mode & 0o077 == 0
+    secret = [key.read_text(), *map(patient_digest, ("p0", "p1", "4711"))]
+    assert not [path for path in model.iterdir() for text in secret if text.encode() in path.read_bytes()]
+
+    monkeypatch.setenv(KEY_VARIABLE, str(tmp_path / "keys" / "theirs"))
+    assert known_patients(guesses, listed) == set()
+    assert "could not be checked" in evaluate_model(model, table, tmp_path / "scores", device="cpu")["warnings"][0]
+    (tmp_path / "keys" / "theirs").write_text("secret")
+    with pytest.raises(InputError, match="Cannot use the patient key"):
+        known_patients(guesses, listed)
+
+
+def test_public_ids_are_recognised_without_the_key(table, tmp_path):
+    settings = [f"--set={setting}" for setting in (*QUICK, "start=scratch")]
+    assert main(["train", "resnet-detector", str(table), "-o", str(tmp_path / "m"), "--public-ids", *settings]) == 0
+    assert read_common_card(tmp_path / "m").seen_patients == sorted(map(patient_digest, ("p0", "p1")))
+
+
+def test_official_test_patients_stay_out_of_training_and_validation(tmp_path):
+    rows = make_rows(tmp_path, 20, 1)
+    rows = [row | {"published_split": "test" if index % 4 else "train"} for index, row in enumerate(rows)]
+    job = TrainingJob(tmp_path, None, print, tmp_path, {})
+    parts = split_patients(job.usable(read_slice_table(write_table(tmp_path / "t.csv", rows))))
+    assert [parts[row["patient"]] == "test" for row in rows] == [row["published_split"] == "test" for row in rows]
+    assert [*parts.values()].count("validation") == 1

@@ -21,8 +21,9 @@ from breast_dce.inference import study_malignancy
 from breast_dce.inference.malignancy import check_exam
 from breast_dce.inference.study_detectors import load_study_detector
 from breast_dce.io.nifti import write_volume
+from breast_dce.io.patient_digests import known_patients
 from breast_dce.measure.regions import lesion_regions
-from breast_dce.networks.model_folder import STARTERS, WEIGHTS, patient_digest
+from breast_dce.networks.model_folder import STARTERS, WEIGHTS
 from breast_dce.networks.study_models import read_ensemble
 from breast_dce.networks.yolo.dataset import Samples, SliceDataset
 from breast_dce.networks.yolo.library import import_ultralytics
@@ -120,7 +121,7 @@ def test_a_patch_detector_learns_and_hands_its_frozen_layers_to_an_ensemble_that
     settings = ["input_px=32", "batch_size=4", "epochs=3", "folds=2", f"start={source}"]
     ensemble = train_with_a_stop("RN18_duke_ft789_normDuke_CL3_TP3", crops, model, settings)
     assert set(card.seen_patients) < set(ensemble.seen_patients)
-    assert patient_digest("p1") not in ensemble.seen_patients
+    assert known_patients(["p1", "p49"], ensemble.seen_patients) == {"p49"}
     before, after = weights(source), weights(model)
     changed = {name for name in before if not torch.equal(before[name], after[f"1.{name}"])}
     assert changed == {name for name in before if name.startswith(("stages.layer4.", "head."))}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from breast_dce.cli.options import Device, JsonProgress, Output, Settings
+from breast_dce.cli.options import Device, Flag, JsonProgress, Output, Settings
 from breast_dce.cli.terminal import say
 from breast_dce.core.events import OnProgress, Progress
 
@@ -18,6 +18,7 @@ def train(
     output: Output,
     settings: Settings = None,
     device: Device = "auto",
+    public_ids: Flag = False,
     json_progress: JsonProgress = False,
 ) -> None:
     """Train a lesion detector, a malignancy model, or a BPE or density grader or scale.
@@ -36,12 +37,22 @@ def train(
         A new folder for the model and its curves. After a stop or a kill, the same command resumes.
     settings
         Change the recipe, as in epochs=10, start=starter-resnet or stratify=scanner. May be given several times.
+    public_ids
+        For a public collection: let the model recognise its patients anywhere. Anyone can then recover their ids.
     """
     from breast_dce.training.processes import process_index
     from breast_dce.workflows.train import train_model
 
     with training_shown(json_progress) as on_progress:
-        card = train_model(recipe, cohort, output, settings=settings or (), device=device, on_progress=on_progress)
+        card = train_model(
+            recipe,
+            cohort,
+            output,
+            settings=settings or (),
+            device=device,
+            public_ids=public_ids,
+            on_progress=on_progress,
+        )
     if process_index() == 0:
         say(f"Wrote {output}. On patients that were held out:")
         for name, value in card.held_out.items():

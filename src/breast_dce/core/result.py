@@ -59,8 +59,8 @@ class Predictions:
 
     The kinds are "malignancy", "bpe-grader", "density-grader", "bpe-scale" and "density-scale". ``lesions`` maps an
     outline's key to its probability and the folds' spread. ``grades`` maps "bpe" or "density" to each side's class
-    probabilities, which hold for ``tissue_key``. ``refusals`` says why a grader gave none. ``cut_offs`` are the
-    scales'.
+    probabilities, which hold for ``tissue_key``. ``refusals`` says why a model gave no grade: by its kind if it
+    failed its validation, and by its subject if this tissue is the cause. ``cut_offs`` are the scales'.
     """
 
     models: tuple[ModelInfo, ...] = ()

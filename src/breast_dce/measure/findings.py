@@ -11,7 +11,7 @@ from breast_dce.core.result import Analysis
 from breast_dce.measure.lesion import measure_lesion
 from breast_dce.measure.location import Locator
 from breast_dce.measure.parenchyma import MIN_FGT_ML, Parenchyma, asymmetry, is_symmetric
-from breast_dce.measure.predictions import graded, tissue_key
+from breast_dce.measure.predictions import graded, refusal_warnings, tissue_key
 from breast_dce.measure.regions import Region, lesion_regions
 from breast_dce.measure.timing import early_and_late, early_and_late_of, seconds_since_injection
 
@@ -64,8 +64,9 @@ def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Find
         own_warnings += _background_warnings(bpe or {}, lesions or ())
     elif regions:
         own_warnings.append("The outlines in the lesion mask are kept, but cannot be measured without enhancement.")
-    warnings = tuple(dict.fromkeys([*exam.warnings, *analysis.warnings, *own_warnings]))
     key = tissue_key(analysis, density, bpe)
+    own_warnings += refusal_warnings(analysis, key)
+    warnings = tuple(dict.fromkeys([*exam.warnings, *analysis.warnings, *own_warnings]))
     bpe, density = graded(bpe, "bpe", analysis, key), graded(density, "density", analysis, key)
     models = analysis.models + analysis.predictions.models
     return Findings(

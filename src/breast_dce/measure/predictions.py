@@ -59,6 +59,16 @@ def graded(grades: dict[Side, _Grade] | None, subject: str, analysis: Analysis, 
     return grades and result
 
 
+def refusal_warnings(analysis: Analysis, key: str) -> list[str]:
+    """Returns why each grader or scale that was asked for gave no grade."""
+    predictions = analysis.predictions
+    return [
+        why
+        for name, why in predictions.refusals.items()
+        if name in predictions.folders or key == predictions.tissue_key
+    ]
+
+
 def _key(analysis: Analysis, *parts: object) -> str:
     corrected = [bool(motion and motion.applied) for motion in analysis.motion]
     return hashlib.sha256(repr((corrected, parts)).encode()).hexdigest()[:16]

@@ -5,8 +5,9 @@ A candidate is right if it lies in one of its slice's boxes. Further ones in the
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,12 +20,17 @@ MIN_SCORE = 0.001
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Of some slices: the best score in each box (0 where there is none), and the scores of all false candidates."""
+    """Of some slices: the best score in each box (0 where there is none), and the scores of all false candidates.
+
+    Where labels are incomplete, a candidate outside the boxes may be right. Such slices add only their boxes, which
+    ``incomplete`` marks. These count in sensitivities, but would inflate any figure that sets them against ``false``.
+    """
 
     found: Array
     false: Array
     slices: int
     scans: int = 1
+    incomplete: Array | bool = False
 
     @staticmethod
     def of_slice(points_xy: Array, scores: Array, boxes: Array | None) -> Candidates:
@@ -36,7 +42,16 @@ class Candidates:
     def joined(parts: Sequence[Candidates]) -> Candidates:
         found = np.concatenate([[], *(one.found for one in parts)])
         false = np.concatenate([[], *(one.false for one in parts)])
-        return Candidates(found, false, sum(one.slices for one in parts))
+        incomplete = np.concatenate([[], *(np.broadcast_to(one.incomplete, len(one.found)) for one in parts)]) > 0
+        return Candidates(found, false, sum(one.slices for one in parts), incomplete=incomplete)
+
+    def with_labels(self, complete: bool) -> Candidates:
+        """Returns what counts of these candidates, given whether all lesions are marked."""
+        return self if complete else Candidates(self.found, np.empty(0), 0, 0, incomplete=True)
+
+    def complete_part(self) -> Candidates:
+        """Returns those of the completely labelled slices, which precision and ROC need."""
+        return replace(self, found=self.found[~np.broadcast_to(self.incomplete, len(self.found))], incomplete=False)
 
     def ranking(self) -> Ranking:
         hits = self.found[self.found > 0]
@@ -45,12 +60,11 @@ class Candidates:
 
     def scored_ranking(self) -> Ranking:
         """For ROC, which needs a score for every case: a box without a candidate has the lowest."""
-        return rank(
-            np.concatenate([self.found, self.false]), np.arange(len(self.found) + len(self.false)) < len(self.found)
-        )
+        found = self.complete_part().found
+        return rank(np.concatenate([found, self.false]), np.arange(len(found) + len(self.false)) < len(found))
 
     def average_precision(self) -> float:
-        return self.ranking().average_precision()
+        return self.complete_part().ranking().average_precision()
 
     def threshold(self) -> float:
         """The score that the lesion reaches on three slices in four.
@@ -78,10 +92,10 @@ def detection_figures(patients: Sequence[Candidates], threshold: float) -> dict[
     ranking = everyone.ranking()
     index = ranking.at(threshold)
     return {
-        "average_precision": ranking.average_precision(),
+        "average_precision": everyone.average_precision(),
         "roc_auc": everyone.scored_ranking().roc_auc(),
         "cpm": ranking.cpm(sum(one.scans for one in patients)),
         "cpm_per_slice": ranking.cpm(everyone.slices),
         "sensitivity": ranking.sensitivity[index],
-        "false_candidates_per_slice": ranking.false[index] / everyone.slices,
+        "false_candidates_per_slice": ranking.false[index] / (everyone.slices or math.nan),
     }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from breast_dce.metrics.ranking import Ranking, rank
 from breast_dce.metrics.significance import exact_interval
 
 CATEGORIES, FIRST_HIGH = 4, 2
+POOR_KAPPA = 0.4
 
 
 class Verdict(NamedTuple):
@@ -138,3 +139,12 @@ def _rankings(columns: Array) -> tuple[Ranking, list[Ranking]]:
 def _mean(values: Array) -> float:
     values = values[~np.isnan(values)]
     return float(values.mean()) if values.size else math.nan
+
+
+def failed_validation(held_out: Mapping[str, Any]) -> str | None:
+    """Returns a sentence if the held-out figures of a grader or a scale are too poor for it to be used."""
+    for name, kappa in held_out.items():
+        if name.endswith("weighted_kappa") and (kappa is None or kappa < POOR_KAPPA):
+            shown = "unknown" if kappa is None else kappa
+            return f"Agreement with the grades of held-out patients is poor (weighted kappa {shown})."
+    return None

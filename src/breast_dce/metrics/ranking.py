@@ -56,8 +56,12 @@ class Ranking:
         """The best that a threshold reaches with no more false predictions than this."""
         return float(self.sensitivity[np.searchsorted(self.false, false_count, side="right") - 1])
 
+    def froc(self, scans: int) -> list[float]:
+        """Returns the sensitivity at each of ``CPM_FALSE_RATES``. False predictions were counted in ``scans``."""
+        return [self.sensitivity_at(rate * scans) if scans else math.nan for rate in CPM_FALSE_RATES]
+
     def cpm(self, scans: int) -> float:
-        return float(np.mean([self.sensitivity_at(rate * scans) for rate in CPM_FALSE_RATES]))
+        return float(np.mean(self.froc(scans)))
 
     def full_sensitivity(self) -> tuple[float, float]:
         """The highest threshold that keeps every positive, and the share of negatives below it."""

@@ -15,6 +15,8 @@ from torch import nn
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.result import ModelInfo
+from breast_dce.io.patient_digests import patient_digest
+from breast_dce.io.patients import patient_key
 from breast_dce.networks.inputs import INPUTS
 from breast_dce.networks.resnet import STAGE_BLOCKS, DenseResNet
 from breast_dce.networks.yolo import SCALES, build_yolo
@@ -30,7 +32,7 @@ TASKS = (DETECTOR, MALIGNANCY, GRADER, SCALE, STUDY_RESNET, STUDY_YOLO, STUDY_MA
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
-    """What any model is. ``seen_patients`` holds the ``patient_digest`` of everyone whom it was fitted on.
+    """What any model is. ``seen_patients`` lists everyone whom it was fitted on, as in ``io.patient_digests``.
 
     ``losses`` holds the training loss of each epoch, for each of the model's networks.
     """
@@ -85,14 +87,12 @@ def save_model(network: nn.Module, card: Card, folder: Path) -> None:
     (folder / CARD).write_text(json.dumps(asdict(card), indent=2) + "\n", encoding="utf-8")
 
 
-def patient_digest(patient: str) -> str:
-    """Lets a card recognise a patient's id without listing it."""
-    return hashlib.sha256(patient.casefold().encode()).hexdigest()[:16]
+def seen_patients(patients: Iterable[str], inherited: Iterable[str] = ()) -> list[str]:
+    """Returns a card's list, joined with that of the model that training started from.
 
-
-def seen_patients(patients: Iterable[str], inherited: Iterable[str]) -> list[str]:
-    """A card's list, with that of the model that training started from."""
-    return sorted({*map(patient_digest, patients), *inherited})
+    The new digests are plain. ``train_model`` keys them before it saves the card.
+    """
+    return sorted({*(patient_digest(patient_key(patient)) for patient in patients), *inherited})
 
 
 def is_model(name: str) -> bool:

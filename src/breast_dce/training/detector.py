@@ -16,6 +16,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.core.grid import Array
 from breast_dce.inference.slice_heat import SliceDetector
+from breast_dce.io.patient_digests import known_patients
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.networks.device import mixed_precision
 from breast_dce.networks.inputs import INPUTS
@@ -25,13 +26,13 @@ from breast_dce.networks.model_folder import (
     ModelCard,
     build_network,
     load_model,
-    patient_digest,
     seen_patients,
 )
 from breast_dce.networks.resnet import STRIDE
 from breast_dce.networks.start import Start, find_start
 from breast_dce.networks.yolo import yolo_loss
 from breast_dce.training.batches import TILES_PER_SIDE, Batch, MosaicSampler
+from breast_dce.training.labels import COMPLETE
 from breast_dce.training.loop import Regimen, fit
 from breast_dce.training.prefetch import prefetched
 from breast_dce.training.recipe import DetectorRecipe
@@ -56,11 +57,16 @@ def train_detector(
     slices = load_slices(rows)
     train, validation, test = ([one for one in slices if parts[one.patient] == part] for part in PARTS)
     images = training_images(train)
+    if not any(one.complete for one in train):
+        warning = (
+            f"Every training exam has {COMPLETE} = no, so none shows what harmless enhancement looks like, and the "
+            "model will mark too much. Add exams in which all lesions are marked."
+        )
+        on_progress(Progress("warning", warning, 0))
     if not any(image[LESION].any() for image in images):
         raise InputError("Nothing enhances in any training box. Check the boxes, and that 'pre' is before contrast.")
-    network, losses = _fitted(
-        recipe, start, images, validation, device, checkpoints / "detector.safetensors", on_progress
-    )
+    incomplete, checkpoint = not all(one.complete for one in train), checkpoints / "detector.safetensors"
+    network, losses = _fitted(recipe, start, images, incomplete, validation, device, checkpoint, on_progress)
 
     on_progress(Progress("score", "Scoring on held-out patients", 1))
     detector = SliceDetector(network, KINDS[recipe.architecture], device)
@@ -84,7 +90,8 @@ def _threshold(
     own: float, validation: Sequence[LabelledSlice], start: Start, recipe: DetectorRecipe, on_progress: OnProgress
 ) -> float:
     """The validation patients' own, drawn toward one that many patients have set as far as they are too few."""
-    patients = {patient_digest(one.patient) for one in validation if one.box is not None} - set(start.seen_patients)
+    patients = {one.patient for one in validation if one.box is not None}
+    patients -= known_patients(patients, start.seen_patients)
     if len(patients) >= THRESHOLD_PATIENTS:
         return round(own, 3)
     # A network that did not start as a detector may give every lesion less heat than the starter does.
@@ -102,6 +109,7 @@ def _fitted(
     recipe: DetectorRecipe,
     start: Start,
     images: Sequence[Array],
+    incomplete: bool,
     validation: Sequence[LabelledSlice],
     device: torch.device,
     checkpoint: Path,
@@ -117,7 +125,8 @@ def _fitted(
         with mixed_precision(device):
             outputs = network(batch.inputs.contiguous(memory_format=torch.channels_last))
         if KINDS[recipe.architecture] == "yolo":
-            return yolo_loss(network, outputs, batch.boxes, batch.inputs.shape[-1])
+            ignored = (batch.weight < 0.5) & (batch.lesion < 0.5) if incomplete else None
+            return yolo_loss(network, outputs, batch.boxes, batch.inputs.shape[-1], ignored)
         return _heat_loss(outputs.float(), batch)
 
     with_lesion = [one for one in validation if one.box is not None]

@@ -7,10 +7,9 @@ from typing import Any
 
 from breast_dce.inference.scales import on_scale
 from breast_dce.measure.parenchyma import BPE_SCALE, FGT_SCALE
-from breast_dce.metrics.grading import grade_figures
+from breast_dce.metrics.grading import failed_validation, grade_figures
 from breast_dce.training.graded import GradedExam, Verdicts
 
-POOR_KAPPA = 0.4
 ESTIMATES = {"bpe": BPE_SCALE.cut_offs, "density": FGT_SCALE.cut_offs}
 _HELD_OUT = ("accuracy", "weighted_kappa", "pooled_accuracy", "pooled_roc_auc")
 
@@ -21,8 +20,8 @@ def held_out_figures(
     """For a card, from verdicts on exams that played no part in making them."""
     cases = [case for exam, verdicts in judged for case in exam.cases(verdicts)]
     figures = grade_figures(cases)
-    if (kappa := figures["weighted_kappa"]) is None or kappa < POOR_KAPPA:
-        warn(f"Agreement with the grades of held-out patients is poor (weighted kappa {kappa}). Do not rely on it.")
+    if failure := failed_validation(figures):
+        warn(f"{failure} Do not rely on it.")
     return {
         "patients": len({case.patient for case in cases}),
         **{f"{prefix}_{name}": figures[name] for name in _HELD_OUT},

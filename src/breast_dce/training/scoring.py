@@ -6,7 +6,9 @@ a local maximum of the heat. It is right if it lies in the box, and further ones
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,7 +41,8 @@ def find_candidates(heat: Heat, slices: Sequence[LabelledSlice]) -> Candidates:
     parts = []
     for labelled in slices:
         phases, boxes = _off_centre(labelled, rng)
-        parts.append(Candidates.of_slice(*heat_peaks(heat(detector_input(torch.from_numpy(phases))[None])[0]), boxes))
+        peaks = heat_peaks(heat(detector_input(torch.from_numpy(phases))[None])[0])
+        parts.append(Candidates.of_slice(*peaks, boxes).with_labels(labelled.complete))
     return Candidates.joined(parts)
 
 
@@ -47,18 +50,21 @@ def held_out_figures(heat: Heat, threshold: float, slices: Sequence[LabelledSlic
     """Figures for a model card, beside those of the brightest spot on the same windows."""
     small = [one for one in slices if one.box is not None and (one.box[2] - one.box[0]) * PIXEL_MM <= _SMALL_BOX_MM]
     candidates = find_candidates(heat, slices)
-    figures = {
+    figures: dict[str, Any] = {
         "patients": len({labelled.patient for labelled in slices}),
         "slices": len(slices),
         "sensitivity": np.mean(candidates.found >= threshold),
-        "false_candidates_per_slice": np.sum(candidates.false >= threshold) / len(slices),
+        "false_candidates_per_slice": np.sum(candidates.false >= threshold) / (candidates.slices or math.nan),
         "average_precision": candidates.average_precision(),
         "average_precision_of_brightest_spot": find_candidates(brightest_spot, slices).average_precision(),
         "small_box_slices": len(small),
     }
     for name, method in (("average_precision", heat), ("average_precision_of_brightest_spot", brightest_spot)):
         figures[f"small_box_{name}"] = find_candidates(method, small).average_precision() if small else None
-    return {name: None if value is None else round(np.asarray(value).item(), 3) for name, value in figures.items()}
+    return {
+        name: None if value is None or math.isnan(value) else round(np.asarray(value).item(), 3)
+        for name, value in figures.items()
+    }
 
 
 def brightest_spot(inputs: Tensor) -> Array:

@@ -14,6 +14,7 @@ from breast_dce.core.grid import Array, bounding_box
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.metrics.groups import grouped
 from breast_dce.networks.inputs import PIXEL_MM, tissue_level
+from breast_dce.training.labels import is_complete
 from breast_dce.training.spool import on_disk
 
 REQUIRED_COLUMNS = ("mm_per_px", "pre", "post1")
@@ -27,7 +28,7 @@ class LabelledSlice:
 
     ``box`` is x0, y0, x1, y1 in those pixels, or None without a lesion. ``other_boxes`` are the smaller lesions on
     the slice, and ``lesion`` is the mask of all, where their outlines are known. ``table_px_per_px`` is along
-    x and y.
+    x and y. Unless it is ``complete``, the slice may show further lesions.
     """
 
     patient: str
@@ -36,6 +37,7 @@ class LabelledSlice:
     table_px_per_px: tuple[float, float] = (1, 1)
     other_boxes: tuple[Array, ...] = ()
     lesion: Array | None = None
+    complete: bool = True
 
     @property
     def boxes(self) -> Array:
@@ -78,7 +80,9 @@ def _resampled(row: SliceRow) -> LabelledSlice:
     largest_first = sorted(row.boxes_px, key=lambda box: box != row.box_px)
     boxes = [np.divide(box, scale * 2).clip(0, size * 2) for box in largest_first]
     lesion = _mask(row, "lesion") if "lesion" in row.images else None
-    return LabelledSlice(row.patient, phases, boxes[0] if boxes else None, scale, tuple(boxes[1:]), lesion)
+    return LabelledSlice(
+        row.patient, phases, boxes[0] if boxes else None, scale, tuple(boxes[1:]), lesion, is_complete(row)
+    )
 
 
 def _resized(images: Array, row: SliceRow) -> Array:

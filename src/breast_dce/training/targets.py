@@ -21,6 +21,8 @@ PRE, EARLY, LATE, LESION, UNSURE = range(5)
 PHASES = slice(PRE, LESION)
 _BOX_MARGIN_PX = 3
 _VISIBLE_SHARE = 0.5
+_FAINT_RISE = 0.2
+"""In units of the tissue level. It is less than half of the 50% below which enhancement is called slow."""
 
 
 def training_images(slices: Sequence[LabelledSlice]) -> list[Array]:
@@ -45,12 +47,19 @@ def _images(slices: Sequence[LabelledSlice]) -> Iterator[Array]:
             lesion, unsure = np.logical_or.reduce(masks)
             if not lesion.any() or max(own) < _VISIBLE_SHARE * best[labelled.patient]:
                 continue
+        if not labelled.complete:
+            unsure = unsure | _may_be_lesion(labelled)
         yield np.concatenate([labelled.phases, [lesion, unsure & ~lesion]], dtype=np.float32)
 
 
 def _enhancement(labelled: LabelledSlice, sigma_px: float) -> Array:
     pre, early, late = labelled.phases
     return ndimage.gaussian_filter(0.7 * early + 0.3 * late - pre, sigma_px)
+
+
+def _may_be_lesion(labelled: LabelledSlice) -> Array:
+    """Returns all that enhances, with a margin. Where labels are incomplete, only the rest is known to be no lesion."""
+    return ndimage.binary_dilation(_enhancement(labelled, 1) > _FAINT_RISE, iterations=_BOX_MARGIN_PX)
 
 
 def _inside(labelled: LabelledSlice, box: Array, margin_px: int = 0) -> Array:

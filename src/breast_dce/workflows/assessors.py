@@ -16,8 +16,9 @@ from breast_dce.core.findings import Findings
 from breast_dce.core.result import Analysis, ModelInfo, Predictions
 from breast_dce.measure.predictions import outline_key
 from breast_dce.measure.regions import lesion_regions
+from breast_dce.metrics.grading import failed_validation
 from breast_dce.networks.fallback import on_device_or_cpu
-from breast_dce.networks.model_folder import GRADER, SCALE, STUDY_MALIGNANCY, model_task
+from breast_dce.networks.model_folder import GRADER, SCALE, STUDY_MALIGNANCY, model_task, read_common_card
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,21 @@ class Assessor:
 
 def load_assessor(folder: Path, device: torch.device) -> Assessor:
     """Each task's code is imported only if such a model is given."""
-    task = model_task(folder)
-    return {GRADER: _grader, SCALE: _scale}.get(task, _malignancy)(folder, device)
+    card = read_common_card(folder)
+    assessor = {GRADER: _grader, SCALE: _scale}.get(card.task, _malignancy)(folder, device)
+    if card.task in (GRADER, SCALE) and (failure := failed_validation(card.held_out)):
+        return Assessor(folder, assessor.info, partial(_left_unused, assessor.info, failure))
+    return assessor
+
+
+def _left_unused(info: ModelInfo, failure: str, _: Analysis, __: Findings, predictions: Predictions) -> Predictions:
+    """A grader or scale that failed its validation gives no grade, and the result says why."""
+    subject, role = info.kind.split("-")
+    refusal = f"The {role} '{info.name}' failed its validation, and was not used. {failure}"
+    predictions = replace(predictions, refusals=predictions.refusals | {info.kind: refusal})
+    if role == GRADER:
+        return replace(predictions, grades=predictions.grades | {subject: {}})
+    return replace(predictions, cut_offs={name: own for name, own in predictions.cut_offs.items() if name != subject})
 
 
 def _malignancy(folder: Path, device: torch.device) -> Assessor:

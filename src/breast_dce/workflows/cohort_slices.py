@@ -12,11 +12,11 @@ from breast_dce.io.cohort import ExamRow, read_cohort
 from breast_dce.io.patients import first_spellings
 from breast_dce.io.slice_table import CHANNEL, SliceRow, read_slice_table
 from breast_dce.io.table import Faults, refuse_faults, table_lines
-from breast_dce.training.labels import label_faults, split_faults
+from breast_dce.training.labels import COMPLETE, Row, completeness_faults, is_complete, label_faults, split_faults
 from breast_dce.training.lesions import rows_with_lesion
 from breast_dce.workflows.cache import cached
 from breast_dce.workflows.exam_slices import read_slices, write_crops, write_slices
-from breast_dce.workflows.jobs import Job, Row, TrainingJob
+from breast_dce.workflows.jobs import Job, TrainingJob
 
 
 def is_exam_table(table: Path) -> bool:
@@ -25,17 +25,27 @@ def is_exam_table(table: Path) -> bool:
 
 
 def slice_rows(
-    job: Job, required: Sequence[str] = (), *, background_share: float = 0.1, as_scanned: bool = False
+    job: Job,
+    required: Sequence[str] = (),
+    *,
+    background_share: float = 0.1,
+    as_scanned: bool = False,
+    complete_only: bool = False,
 ) -> list[SliceRow]:
     """A slice table's rows, or whole registered slices of each exam whose lesions are known.
 
     These are an exam's slices with a lesion, and a share of all its slices without one. They are axial, unless
-    ``as_scanned``. ``required`` names columns and channels.
+    ``as_scanned``. ``required`` names columns and channels. ``complete_only`` leaves out rows whose labels may omit
+    a lesion.
     """
+
+    def chosen(rows: list[Row]) -> list[Row]:
+        return _completely_labelled(job, rows) if complete_only else rows
+
     if not is_exam_table(job.table):
-        return _table_rows(job, required, lambda _: [])
+        return chosen(_table_rows(job, required, lambda _: []))
     write = partial(write_slices, device=job.device, background_share=background_share, as_scanned=as_scanned)
-    exams = exam_rows(job, _exam_columns(required))
+    exams = chosen(exam_rows(job, _exam_columns(required)))
     return _made_rows(job, exams, required, f"slices {background_share} {as_scanned}", write)
 
 
@@ -64,7 +74,7 @@ def exam_rows(
         rows = known
     absent = [(row.number, path) for row in rows for path in (row.exam, row.lesions) if path and not path.exists()]
     faults = [(number, f"{path} is missing (paths start at the table)") for number, path in absent]
-    _refuse(job, faults + find_faults(rows) + _split_faults(job, rows))
+    _refuse(job, faults + find_faults(rows) + _column_faults(job, rows))
     return _usable(job, rows)
 
 
@@ -72,20 +82,29 @@ def _table_rows(job: Job, required: Sequence[str], find_faults: Callable[[list[S
     """``find_faults`` are only added to a refusal. Alone they wait, to be named with the model's own."""
 
     def faults(rows: list[SliceRow]) -> Faults:
-        return find_faults(rows) + _split_faults(job, rows)
+        return find_faults(rows) + _column_faults(job, rows)
 
     rows = read_slice_table(job.table, required, faults)
-    if _split_faults(job, rows):
+    if _column_faults(job, rows):
         _refuse(job, faults(rows))
     return _usable(job, rows)
+
+
+def _completely_labelled(job: Job, rows: list[Row]) -> list[Row]:
+    reason = f"This recipe takes all that is not marked as background, so it cannot use rows with {COMPLETE} = no"
+    if not (complete := list(filter(is_complete, rows))):
+        raise InputError(f"{reason}. Add exams in which all lesions are marked.")
+    if len(complete) < len(rows):
+        job.warn(f"{reason}. Left out: {len(rows) - len(complete)}.")
+    return complete
 
 
 def _exam_columns(required: Sequence[str]) -> list[str]:
     return ["lesions", *(name for name in required if name != "mm_per_px" and not CHANNEL.fullmatch(name))]
 
 
-def _split_faults(job: Job, rows: list[Row]) -> Faults:
-    return split_faults(rows) if isinstance(job, TrainingJob) else []
+def _column_faults(job: Job, rows: list[Row]) -> Faults:
+    return completeness_faults(rows) + (split_faults(rows) if isinstance(job, TrainingJob) else [])
 
 
 def _usable(job: Job, rows: list[Row]) -> list[Row]:

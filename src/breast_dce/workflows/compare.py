@@ -19,18 +19,19 @@ from breast_dce import __version__
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.io.cohort import read_cohort
+from breast_dce.io.patient_digests import known_patients, patient_digest
 from breast_dce.io.slice_table import read_slice_table
 from breast_dce.io.staging import is_empty, staged
 from breast_dce.io.table import csv_writer, listed
 from breast_dce.metrics.groups import grouped
-from breast_dce.networks.model_folder import CARD, DETECTOR, STUDY_RESNET, STUDY_YOLO, patient_digest, read_common_card
+from breast_dce.networks.model_folder import CARD, DETECTOR, STUDY_RESNET, STUDY_YOLO, read_common_card
 from breast_dce.reports.evaluation import Table, render_overview
 from breast_dce.training.processes import process_index
 from breast_dce.training.recipe_files import recipe_values
 from breast_dce.workflows.cohort_slices import is_exam_table
 from breast_dce.workflows.evaluate import METRICS, REPORT, evaluate_model
 from breast_dce.workflows.grid import Run
-from breast_dce.workflows.jobs import file_stamps, known_patients, start_stamps
+from breast_dce.workflows.jobs import file_stamps, start_stamps
 from breast_dce.workflows.train import load_recipe, train_model
 
 RUNS, TESTS, MODELS = "runs.csv", "tests.csv", "models"

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
-import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 
@@ -16,15 +15,12 @@ from breast_dce import __version__
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.io.cohort import ExamRow
-from breast_dce.io.patients import patient_key
+from breast_dce.io.patient_digests import known_patients, unchecked_warning
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.io.table import column_name
-from breast_dce.networks.model_folder import patient_digest
-from breast_dce.training.labels import STRATUM
+from breast_dce.training.labels import STRATUM, Row, with_published_split
 
-Row = TypeVar("Row", SliceRow, ExamRow)
 Seen = Literal["refuse", "skip", "score"]
-_MAX_ID_DIGITS = 20
 
 
 @dataclass
@@ -52,6 +48,7 @@ class TrainingJob(Job):
     settings: dict[str, Any]
 
     def usable(self, rows: list[Row]) -> list[Row]:
+        rows = with_published_split(rows)
         if not (wish := self.settings.get("stratify")):
             return rows
         names = [column_name(name) for name in wish.split(",")]
@@ -82,6 +79,8 @@ class ScoringJob(Job):
         """The rows to score."""
         patients = {row.patient for row in rows}
         known = known_patients(patients, self.seen_digests)
+        if warning := unchecked_warning(self.seen_digests, "The model"):
+            self.warn(warning)
         if not known:
             return rows
         fact = f"The model was trained or tuned on {len(known)} of the table's {len(patients)} patients"
@@ -98,18 +97,6 @@ class ScoringJob(Job):
             f"{fact} (the first is in row {first}), so figures on them would flatter it. {advice}, or score them all "
             "the same, as when other people have the same ids, with --seen score."
         )
-
-
-def known_patients(patients: Iterable[str], digests: Collection[str]) -> set[str]:
-    """Those whom a card's ``seen_patients`` lists, in any spelling that has the same ``patient_key``."""
-    listed = frozenset(digests)
-    return {patient for patient in patients if not listed.isdisjoint(map(patient_digest, _spellings(patient)))}
-
-
-def _spellings(patient: str) -> set[str]:
-    key = patient_key(patient)
-    padded = (key.zfill(digits) for digits in range(_MAX_ID_DIGITS + 1) if key.isdecimal())
-    return {patient, key, unicodedata.normalize("NFD", key), *padded}
 
 
 def start_stamps(settings: dict[str, Any]) -> list[tuple[int, int]]:

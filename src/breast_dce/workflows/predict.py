@@ -27,12 +27,14 @@ def predict(analysis: Analysis, assessors: Sequence[Assessor]) -> Predictions:
         return predictions
     findings = measure_findings(analysis)
     if (key := tissue_key(analysis, findings.density, findings.bpe)) != predictions.tissue_key:
-        predictions = replace(predictions, grades={}, refusals={}, tissue_key=key)
+        lasting = {name: text for name, text in predictions.refusals.items() if name in predictions.folders}
+        predictions = replace(predictions, grades={}, refusals=lasting, tissue_key=key)
     for assessor in assessors:
         kind = assessor.info.kind
         models = (*(model for model in predictions.models if model.kind != kind), assessor.info)
         predictions = replace(predictions, models=models, folders=predictions.folders | {kind: str(assessor.folder)})
-        predictions = assessor.assess(analysis, findings, predictions)
+        refusals = {name: text for name, text in predictions.refusals.items() if name != kind}
+        predictions = assessor.assess(analysis, findings, replace(predictions, refusals=refusals))
     return predictions
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress
+from breast_dce.io.patient_digests import keyed_digests, own_key
 from breast_dce.io.staging import is_empty, staged, stages_of
 from breast_dce.networks.device import choose_device
-from breast_dce.networks.model_folder import Card, is_model, read_common_card, save_model
+from breast_dce.networks.model_folder import STARTERS, Card, is_model, read_common_card, save_model
 from breast_dce.training.processes import join_processes, process_index, wait_for_all
 from breast_dce.training.recipe import Recipe
 from breast_dce.training.recipe_files import recipe_values
@@ -45,6 +46,12 @@ def _with_terms_of_start(recipe: Recipe) -> Recipe:
     )
 
 
+def _published_digests(recipe: Recipe) -> set[str]:
+    """Returns the patients that come from a shipped model. They stay recognisable wherever the new model goes."""
+    inherited = read_common_card(recipe.start).seen_patients if is_model(recipe.start) else ()
+    return {digest for name in STARTERS for digest in read_common_card(name).seen_patients}.intersection(inherited)
+
+
 def train_model(
     recipe_name: str,
     table: Path,
@@ -52,11 +59,13 @@ def train_model(
     *,
     settings: Sequence[str] = (),
     device: str = "auto",
+    public_ids: bool = False,
     on_progress: OnProgress = lambda _: None,
 ) -> Card:
     """Train a model into a new or empty folder, which appears complete or not at all.
 
     A run that was stopped goes on from its last epoch, if the recipe, the table and the images are still the same.
+    With ``public_ids``, the card lists its patients so that anyone can recognise them, and so recover their ids.
     """
     task, recipe = load_recipe(recipe_name, settings, table.name)
     recipe = _with_terms_of_start(recipe)
@@ -69,7 +78,7 @@ def train_model(
         _, card = task.train(recipe, TrainingJob(table, chosen_device, lambda _: None, kept, recipe.settings()))
         wait_for_all()
         return card
-    curves = Curves(on_progress)
+    curves, key = Curves(on_progress), None if public_ids else own_key()
     # Made before training, so that an hour of it cannot end at a folder that may not be written.
     with staged(output) as stage:
         network, card = task.train(recipe, TrainingJob(table, chosen_device, curves, kept, recipe.settings()))
@@ -77,6 +86,8 @@ def train_model(
         # Weights are saved as float16, which a finite loss does not keep them within.
         if not all(parameter.half().isfinite().all() for parameter in network.parameters()):
             raise InputError(f"Training diverged. Set learning_rate below {recipe.learning_rate:g}.")
+        if key:
+            card = replace(card, seen_patients=keyed_digests(card.seen_patients, key, _published_digests(recipe)))
         save_model(network, card, stage)
         curves.write(stage, output.name, card.held_out)
     for leftover in (kept, *stages_of(output)):

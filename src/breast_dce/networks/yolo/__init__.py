@@ -18,6 +18,7 @@ from breast_dce.networks.yolo.library import import_ultralytics
 SCALES = {"yolov5n": "n", "yolov5s": "s", "yolov5m": "m", "yolov5l": "l"}
 SIDE_MULTIPLE = 32
 MIN_CONFIDENCE = 0.02
+_SURELY_BACKGROUND = -30.0
 _SAME_BOX_IOU = 0.45
 _MAX_BOXES_PER_SLICE = 200
 
@@ -31,16 +32,35 @@ def build_yolo(architecture: str) -> nn.Module:
     return network
 
 
-def yolo_loss(network: Any, outputs: dict[str, Any], boxes: Tensor, side_px: int) -> Tensor:
-    """The loss of a batch of square images. ``boxes`` has rows of image index, x0, y0, x1, y1."""
+def yolo_loss(
+    network: Any, outputs: dict[str, Any], boxes: Tensor, side_px: int, ignored: Tensor | None = None
+) -> Tensor:
+    """The loss of a batch of square images. ``boxes`` has rows of image index, x0, y0, x1, y1.
+
+    ``ignored`` is a boolean (n, 1, y, x). Outside the boxes, a cell that touches it is not taught to be background.
+    """
     first, last = boxes[:, 1:3] / side_px, boxes[:, 3:] / side_px
     truth = {
         "batch_idx": boxes[:, 0],
         "cls": torch.zeros_like(boxes[:, 0]),
         "bboxes": torch.cat([(first + last) / 2, last - first], dim=1),
     }
-    outputs = outputs | {"boxes": outputs["boxes"].float(), "scores": outputs["scores"].float()}
+    scores = outputs["scores"].float()
+    if ignored is not None:
+        # The loss has no weights, but a score that is surely background already adds nothing to it.
+        scores = scores.masked_fill(_cells_outside_boxes(ignored, boxes, outputs["feats"]), _SURELY_BACKGROUND)
+    outputs = outputs | {"boxes": outputs["boxes"].float(), "scores": scores}
     return network.loss(truth, outputs)[0].sum() / len(outputs["boxes"])
+
+
+def _cells_outside_boxes(mask: Tensor, boxes: Tensor, levels: list[Tensor]) -> Tensor:
+    """Returns (n, 1, cell): whether each cell of all levels touches the mask, and no box."""
+    boxed = torch.zeros_like(mask)
+    for index, x0, y0, x1, y1 in boxes.long().tolist():
+        boxed[index, 0, y0:y1, x0:x1] = True
+    both = torch.cat([mask, boxed], dim=1).float()
+    touched = torch.cat([functional.adaptive_max_pool2d(both, one.shape[-2:]).flatten(2) for one in levels], dim=2)
+    return touched[:, :1] > touched[:, 1:]
 
 
 def find_boxes(network: Any, images: Tensor, *, merged: bool = False) -> list[Array]:

@@ -13,12 +13,15 @@ from breast_dce.core.events import OnProgress
 from breast_dce.core.grid import Box, Grid, Volume
 from breast_dce.io.nifti import write_volume
 from breast_dce.io.scan import Scan
+from breast_dce.training.labels import COMPLETE
 from breast_dce.workflows.importing.dicom import Study, each_study
 from breast_dce.workflows.importing.table import Entry, LeftOut, Made, published_rows
 
 _AXES = ("slice", "row", "column")
 _BOX_COLUMNS = ("patient id", *(f"{end} {axis}" for axis in _AXES for end in ("start", "end")))
 _CLINICAL_COLUMNS = ("patient id", "bilateral information", "tumor location", "mol subtype")
+CLINICAL_TABLE = "Clinical_and_Other_Features"
+_OTHER_TUMOURS = ("multicentric/multifocal", "contralateral breast involvement")
 _SIDES = {"R": "right", "L": "left"}
 _SUBTYPES = {"0": "luminal-like", "1": "ER/PR and HER2 positive", "2": "HER2", "3": "triple negative"}
 _STUDY_MIN_POSTS = 3
@@ -27,7 +30,7 @@ _STUDY_MIN_POSTS = 3
 def duke_entries(root: Path, tables: Sequence[Path], select: bool, on_progress: OnProgress) -> Iterator[Entry]:
     """``select`` applies the study's rule: cancer in one breast, and at least three post-contrast phases."""
     boxes = published_rows(tables, "Annotation_Boxes", _BOX_COLUMNS)
-    clinical = published_rows(tables, "Clinical_and_Other_Features", _CLINICAL_COLUMNS)
+    clinical = clinical_rows(tables)
     for study in each_study(root, on_progress):
         if isinstance(study, LeftOut):
             yield study
@@ -38,6 +41,15 @@ def duke_entries(root: Path, tables: Sequence[Path], select: bool, on_progress: 
                 yield _entry(study, boxes[patient], clinical[patient], select)
             except InputError as error:
                 yield LeftOut(study.id, str(error))
+
+
+def has_one_tumour(clinical: dict[str, str]) -> bool:
+    """Returns whether Duke's clinical table rules out further tumours. Its boxes mark only one for each patient."""
+    return clinical["bilateral information"] != "1" and all(clinical.get(name) == "0" for name in _OTHER_TUMOURS)
+
+
+def clinical_rows(tables: Sequence[Path]) -> dict[str, dict[str, str]]:
+    return published_rows(tables, CLINICAL_TABLE, _CLINICAL_COLUMNS)
 
 
 def _entry(study: Study, published: dict[str, str], clinical: dict[str, str], select: bool) -> Entry:
@@ -54,6 +66,7 @@ def _entry(study: Study, published: dict[str, str], clinical: dict[str, str], se
     return study.row(plan) | {
         "lesions": Made(f"{study.id}.nii.gz", partial(_write_box, grid, box)),
         "outline": "box",
+        COMPLETE: "yes" if has_one_tumour(clinical) else "no",
         "malignancy": "malignant",
         "site": "Duke",
         "side": side,

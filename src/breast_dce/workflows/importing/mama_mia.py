@@ -8,10 +8,17 @@ from pathlib import Path
 
 from breast_dce.core.errors import InputError
 from breast_dce.io.files import NIFTI_SUFFIXES
+from breast_dce.io.patients import archive_id
 from breast_dce.io.table import table_lines
+from breast_dce.training.labels import COMPLETE
+from breast_dce.workflows.importing.duke import CLINICAL_TABLE, clinical_rows, has_one_tumour
 from breast_dce.workflows.importing.table import Entry, LeftOut, published_rows, published_table
 
 _COLUMNS = ("patient_id", "dataset", "view", "num_phases", "acquisition_times", "breast_density")
+_NO_SPLITS = (
+    "The table train_test_splits was not found, so no row is marked as an official test patient, and training would "
+    "use them. Put it beside the clinical table, and import again."
+)
 
 
 def mama_mia_entries(root: Path, tables: Sequence[Path]) -> Iterator[Entry]:
@@ -21,6 +28,9 @@ def mama_mia_entries(root: Path, tables: Sequence[Path]) -> Iterator[Entry]:
     clinical, splits = published_rows(tables, "clinical_and_imaging_info", _COLUMNS), _splits(tables)
     # The release spells a patient's name in upper case in some places and in lower case in others.
     masks = {path.name.lower().partition(".")[0]: path for path in _volumes(root / "segmentations" / "expert")}
+    duke = clinical_rows(tables) if published_table(tables, CLINICAL_TABLE) else {}
+    has_test = any(splits.get(folder.name.lower()) == "test" for folder in folders)
+    warnings = [] if splits else [_NO_SPLITS]
     for folder in folders:
         key, count = folder.name.lower(), len(_volumes(folder))
         if not (facts := clinical.get(key)):
@@ -32,19 +42,32 @@ def mama_mia_entries(root: Path, tables: Sequence[Path]) -> Iterator[Entry]:
         else:
             # The first time is that of the pre-contrast phase.
             times_s = re.findall(r"-?[\d.]+", facts["acquisition_times"])
+            if key not in masks:
+                warnings.append("It has no mask in segmentations/expert.")
             row: dict[str, object] = {
                 "id": facts["patient_id"],
-                "patient": facts["patient_id"],
+                "patient": archive_id(facts["patient_id"]),
                 "exam": folder,
                 "lesions": masks.get(key),
+                COMPLETE: "yes" if _has_one_tumour(facts, duke) else "no",
                 "malignancy": "malignant",
                 "density": facts["breast_density"],
                 "use_times": ",".join(times_s[1:]) if len(times_s) == count else None,
                 "published_split": splits.get(key),
+                "split": splits.get(key, "train") if has_test else None,
                 "protocol": f"{facts['dataset']}, {facts['view']}, pre + {count - 1}",
-                "import_warnings": None if key in masks else "It has no mask in segmentations/expert.",
+                "import_warnings": " ".join(warnings),
             }
+            warnings = []
             yield row | {name: cell for name, cell in facts.items() if name and name not in (*row, "patient_id")}
+
+
+def _has_one_tumour(facts: dict[str, str], duke: dict[str, dict[str, str]]) -> bool:
+    """Only the main tumour is outlined. Whether a Duke patient's other breast is involved is in Duke's table alone."""
+    if any(facts.get(name) != "0" for name in ("bilateral_breast_cancer", "multifocal_cancer")):
+        return False
+    own = duke.get(archive_id(facts["patient_id"]).lower())
+    return has_one_tumour(own) if own else facts["dataset"].upper() != "DUKE"
 
 
 def _volumes(folder: Path) -> list[Path]:

@@ -24,6 +24,7 @@ from breast_dce.networks.inputs import detector_input
 from breast_dce.networks.model_folder import Model
 from breast_dce.reports.evaluation import GALLERY_TILES, Evaluation, Tile
 from breast_dce.reports.evaluation_plots import froc_lines_plot, precision_lines_plot, roc_lines_plot
+from breast_dce.training.labels import incomplete_warnings, is_complete
 from breast_dce.training.scoring import heat_peaks
 from breast_dce.training.slices import LabelledSlice, each_slice
 
@@ -69,7 +70,7 @@ class _Searched:
     @cached_property
     def candidates(self) -> Candidates:
         own = Candidates.of_slice(self.points_xy, self.scores, self.boxes)
-        return replace(own, found=own.found[list(self.counted)])
+        return replace(own, found=own.found[list(self.counted)]).with_labels(is_complete(self.row))
 
     def size_mm(self, index: int) -> float:
         assert self.row.mm_per_px is not None
@@ -102,7 +103,8 @@ def evaluate_heat(
             on_progress(Progress("score", f"Searching scan {index + 1} of {len(scans)}", index / len(scans)))
         for row, found in zip(own, search(own), strict=True):
             slices.append(_searched(row, found))
-            pixels[patient] = pixels.get(patient, 0) + _pixel_counts(row, found)
+            if is_complete(row):
+                pixels[patient] = pixels.get(patient, 0) + _pixel_counts(row, found)
 
     on_progress(Progress("report", "Drawing intervals and pictures", 1))
     boxed = [(one, index) for one in slices for index in one.counted]
@@ -110,14 +112,14 @@ def evaluate_heat(
     pixel_counts = [counts for _, counts in sorted(pixels.items())]
     sites = grouped(slices, lambda one: one.row.columns.get("site", ""))
     candidates = Candidates.joined([one.candidates for one in slices])
-    ranking = candidates.ranking()
+    ranking, scan_count = candidates.ranking(), _complete_scans(slices)
     metrics = {
         "threshold": threshold,
         **merged(_figures(slices, threshold), with_intervals(pixel_figures, pixel_counts)),
         "froc": {
             "false_candidates": CPM_FALSE_RATES,
-            "sensitivity": [known(ranking.sensitivity_at(rate * len(scans))) for rate in CPM_FALSE_RATES],
-            "sensitivity_per_slice": [known(ranking.sensitivity_at(rate * len(slices))) for rate in CPM_FALSE_RATES],
+            "sensitivity": list(map(known, ranking.froc(scan_count))),
+            "sensitivity_per_slice": list(map(known, ranking.froc(candidates.slices))),
         },
         "by_site": {site: _figures(some, threshold) for site, some in site_groups(sites)},
         "by_size": {name: _figures(_narrowed(some), threshold) for name, some in sizes},
@@ -127,17 +129,25 @@ def evaluate_heat(
         for one in slices
         for (x, y), score in zip(one.points_xy, one.scores, strict=True)
     ]
-    plots = [
-        precision_lines_plot({"candidates": ranking, "pixels": pixel_ranking(pixel_counts)}),
-        roc_lines_plot({"candidates": candidates.scored_ranking(), "pixels": pixel_ranking(pixel_counts)}),
-        froc_lines_plot({"a scan": (ranking, len(scans)), "a slice": (ranking, len(slices))}, "False candidates"),
-    ]
+    plots = (
+        []
+        if not len(candidates.complete_part().found)
+        else [
+            precision_lines_plot(
+                {"candidates": candidates.complete_part().ranking(), "pixels": pixel_ranking(pixel_counts)}
+            ),
+            roc_lines_plot({"candidates": candidates.scored_ranking(), "pixels": pixel_ranking(pixel_counts)}),
+            froc_lines_plot(
+                {"a scan": (ranking, scan_count), "a slice": (ranking, candidates.slices)}, "False candidates"
+            ),
+        ]
+    )
     return Evaluation(
         metrics,
         predictions,
-        plots if boxed else [],
+        plots,
         _galleries(slices, threshold),
-        [] if boxed else [_NO_BOXES],
+        incomplete_warnings(rows, "Rows") if boxed else [_NO_BOXES],
         title="Lesion detector",
         counts=("patients", "slices", "boxes"),
         chief=("average_precision", "cpm", "sensitivity", "false_candidates_per_slice"),
@@ -177,6 +187,10 @@ def _pixel_counts(row: SliceRow, found: SliceHeat) -> Array:
     return count_pixels(found.heat, lesion)
 
 
+def _complete_scans(slices: Iterable[_Searched]) -> int:
+    return len({(one.row.patient, one.row.exam) for one in slices if is_complete(one.row)})
+
+
 def _narrowed(boxes: Sequence[tuple[_Searched, int]]) -> list[_Searched]:
     by_slice = grouped(boxes, lambda pair: pair[0])
     return [replace(one, counted=tuple(index for _, index in own)) for one, own in by_slice.items()]
@@ -185,7 +199,7 @@ def _narrowed(boxes: Sequence[tuple[_Searched, int]]) -> list[_Searched]:
 def _figures(slices: Sequence[_Searched], threshold: float) -> dict[str, Any]:
     by_patient = grouped(slices, lambda one: one.row.patient)
     patients = [
-        replace(Candidates.joined([one.candidates for one in own]), scans=len({one.row.exam for one in own}))
+        replace(Candidates.joined([one.candidates for one in own]), scans=_complete_scans(own))
         for _, own in sorted(by_patient.items())
     ]
     counts = {"patients": len(patients), "slices": len(slices), "boxes": sum(len(one.found) for one in patients)}

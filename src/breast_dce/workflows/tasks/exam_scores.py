@@ -24,6 +24,7 @@ from breast_dce.metrics.ranking import CPM_FALSE_RATES
 from breast_dce.networks.model_folder import STARTERS, read_common_card
 from breast_dce.reports.evaluation import GALLERY_TILES, Evaluation, Tile
 from breast_dce.reports.evaluation_plots import froc_lines_plot, precision_lines_plot, roc_lines_plot
+from breast_dce.training.labels import incomplete_warnings, is_complete
 from breast_dce.workflows.cache import cached
 from breast_dce.workflows.cohort_slices import exam_rows
 from breast_dce.workflows.jobs import ScoringJob
@@ -35,7 +36,8 @@ _NAMES = {
     "lesion_average_precision": "Average precision per 3D lesion",
     "lesion_sensitivity": "Lesions marked",
     "false_marks_per_exam": "False marks an exam",
-    "dice": "Dice of the marked lesions",
+    "dice": "Dice, with missed lesions as 0",
+    "dice_of_marked_lesions": "Dice of the marked lesions",
     "cpm": "CPM per slice box",
     "average_precision": "Average precision per slice box",
     "roc_auc": "ROC AUC per slice candidate",
@@ -96,7 +98,8 @@ def score_exams(everyone: list[Searched], detectors: Detectors, kind: str, job: 
 
     job.on_progress(Progress("report", "Drawing intervals and pictures", 1))
     lesions = [(one, index) for one in exams for index in one.counted]
-    rankings = {"3D lesions": _joined(exams).ranking(), "slice boxes": _joined_slices(exams).ranking()}
+    complete, candidates = _complete(exams), {"3D lesions": _joined(exams), "slice boxes": _joined_slices(exams)}
+    rankings = {name: own.ranking() for name, own in candidates.items()}
     sites = grouped(exams, lambda one: one.row.columns.get("site", ""))
     sizes = size_groups(lesions, lambda pair: pair[0].search.sizes_mm[pair[1]], "mm")
     metrics = {
@@ -104,18 +107,19 @@ def score_exams(everyone: list[Searched], detectors: Detectors, kind: str, job: 
         **merged(_figures(exams), with_intervals(_study_figures, _by_patient(exams))),
         "froc": {"false_candidates": CPM_FALSE_RATES}
         | {
-            key: [known(ranking.sensitivity_at(rate * len(exams))) for rate in CPM_FALSE_RATES]
+            key: list(map(known, ranking.froc(len(complete))))
             for key, ranking in zip(("lesion_sensitivity", "sensitivity"), rankings.values(), strict=True)
         },
         "by_site": {site: _figures(some) for site, some in site_groups(sites)},
         "by_size": {name: _figures(_narrowed(some)) for name, some in sizes},
     }
     plots = []
-    if lesions:
-        pixels = pixel_ranking([one.search.pixels for one in exams])
+    if any(one.counted for one in complete):
+        pixels = pixel_ranking([one.search.pixels for one in complete])
+        precisions = {name: own.complete_part().ranking() for name, own in candidates.items()}
         plots = [
-            froc_lines_plot({name: (one, len(exams)) for name, one in rankings.items()}, "False candidates an exam"),
-            precision_lines_plot(rankings | {"pixels": pixels}),
+            froc_lines_plot({name: (one, len(complete)) for name, one in rankings.items()}, "False candidates an exam"),
+            precision_lines_plot(precisions | {"pixels": pixels}),
             roc_lines_plot({"slice candidates": _joined_slices(exams).scored_ranking(), "pixels": pixels}),
         ]
     return Evaluation(
@@ -123,7 +127,7 @@ def score_exams(everyone: list[Searched], detectors: Detectors, kind: str, job: 
         _predictions(everyone),
         plots,
         _galleries(exams),
-        [],
+        incomplete_warnings([one.row for one in exams], "Exams"),
         title="Lesion detector",
         counts=("patients", "exams", "lesions"),
         chief=("lesion_cpm", "lesion_sensitivity", "false_marks_per_exam", "dice"),
@@ -137,18 +141,23 @@ def _by_patient(exams: Sequence[Searched]) -> list[list[Searched]]:
     return [own for _, own in sorted(grouped(exams, lambda one: one.row.patient).items())]
 
 
+def _complete(exams: Sequence[Searched]) -> list[Searched]:
+    return [one for one in exams if is_complete(one.row)]
+
+
 def _narrowed(lesions: Sequence[tuple[Searched, int]]) -> list[Searched]:
     by_exam = grouped(lesions, lambda pair: pair[0])
     return [replace(exam, counted=tuple(index for _, index in own)) for exam, own in by_exam.items()]
 
 
 def _joined(exams: Sequence[Searched]) -> Candidates:
-    parts = ((one.search.candidates, list(one.counted)) for one in exams)
-    return Candidates.joined([replace(own, found=own.found[counted]) for own, counted in parts])
+    parts = ((one.search.candidates, list(one.counted), is_complete(one.row)) for one in exams)
+    return Candidates.joined([replace(own, found=own.found[kept]).with_labels(whole) for own, kept, whole in parts])
 
 
 def _joined_slices(exams: Sequence[Searched]) -> Candidates:
-    return Candidates.joined([Candidates(one.search.slice_found, one.search.slice_false, 1) for one in exams])
+    parts = ((Candidates(one.search.slice_found, one.search.slice_false, 1), one.row) for one in exams)
+    return Candidates.joined([own.with_labels(is_complete(row)) for own, row in parts])
 
 
 def _figures(exams: Sequence[Searched]) -> dict[str, Any]:
@@ -159,25 +168,26 @@ def _figures(exams: Sequence[Searched]) -> dict[str, Any]:
 
 def _lesion_figures(patients: Sequence[list[Searched]]) -> dict[str, float]:
     exams = [one for own in patients for one in own]
-    ranking = _joined(exams).ranking()
+    candidates, complete = _joined(exams), _complete(exams)
+    overlaps = [(one.search.dice[index], one.search.lesion_marked[index]) for one in exams for index in one.counted]
     return {
-        "lesion_cpm": ranking.cpm(len(exams)),
-        "lesion_average_precision": ranking.average_precision(),
+        "lesion_cpm": candidates.ranking().cpm(len(complete)),
+        "lesion_average_precision": candidates.average_precision(),
         "lesion_sensitivity": _mean(one.search.lesion_marked[index] for one in exams for index in one.counted),
-        "false_marks_per_exam": _mean(len(one.search.false_marks) for one in exams),
-        "dice": _mean(one.search.dice[index] for one in exams for index in one.counted),
+        "false_marks_per_exam": _mean(len(one.search.false_marks) for one in complete),
+        "dice": _mean(dice for dice, _ in overlaps),
+        "dice_of_marked_lesions": _mean(dice for dice, marked in overlaps if marked),
     }
 
 
 def _study_figures(patients: Sequence[list[Searched]]) -> dict[str, float]:
     exams = [one for own in patients for one in own]
-    candidates = _joined_slices(exams)
-    ranking = candidates.ranking()
+    candidates, complete = _joined_slices(exams), _complete(exams)
     return {
-        "cpm": ranking.cpm(len(exams)),
-        "average_precision": ranking.average_precision(),
+        "cpm": candidates.ranking().cpm(len(complete)),
+        "average_precision": candidates.average_precision(),
         "roc_auc": candidates.scored_ranking().roc_auc(),
-    } | pixel_figures([one.search.pixels for one in exams])
+    } | pixel_figures([one.search.pixels for one in complete])
 
 
 def _mean(values: Iterable[float]) -> float:
@@ -188,11 +198,11 @@ def _mean(values: Iterable[float]) -> float:
 def _predictions(exams: Sequence[Searched]) -> list[list[str]]:
     rows = [["patient", "exam", "x_lps_mm", "y_lps_mm", "z_lps_mm", "score", "marked", "lesions"]]
     for one in exams:
-        search = one.search
+        search, none = one.search, "0" if one.row.lesions and is_complete(one.row) else ""
         for index in np.argsort(-search.scores, kind="stable"):
             center = (f"{value:.1f}" for value in search.centers_lps_mm[index])
             marked = "yes" if search.marked[index] else "no"
-            hit = " ".join(map(str, 1 + np.flatnonzero(search.hits[:, index]))) or ("0" if one.row.lesions else "")
+            hit = " ".join(map(str, 1 + np.flatnonzero(search.hits[:, index]))) or none
             rows.append([one.row.patient, one.row.id, *center, f"{search.scores[index]:.6f}", marked, hit])
     return rows
 
@@ -200,7 +210,9 @@ def _predictions(exams: Sequence[Searched]) -> list[list[str]]:
 def _galleries(exams: Sequence[Searched]) -> dict[str, list[Tile]]:
     lesions = [(one.search.candidates.found[index], one, index) for one in exams for index in one.counted]
     lesions.sort(key=lambda case: -case[0])
-    false = [(one.search.scores[index], one, int(index)) for one in exams for index in one.search.false_marks]
+    false = [
+        (one.search.scores[index], one, int(index)) for one in _complete(exams) for index in one.search.false_marks
+    ]
     marked, missed = ([case for case in lesions if case[1].search.lesion_marked[case[2]] == on] for on in (True, False))
     return {
         "Lesions marked, the surest first": _tiles(marked, "lesion"),

@@ -10,10 +10,11 @@ import torch
 from torch import nn
 
 from breast_dce.core.events import OnProgress
+from breast_dce.io.patient_digests import known_patients, unchecked_warning
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.networks.model_folder import Card
 from breast_dce.training.splits import split_patients
-from breast_dce.workflows.jobs import TrainingJob, known_patients
+from breast_dce.workflows.jobs import TrainingJob
 
 Train = Callable[[list[SliceRow], torch.device, Path, OnProgress], tuple[nn.Module, Card]]
 
@@ -24,6 +25,8 @@ def train_and_test(
     """``start_seen`` is the starting model's ``seen_patients``. Nobody changes parts, so all recipes train alike."""
     parts, checkpoints = split_patients(rows), job.checkpoints(rows)
     test = {patient for patient, part in parts.items() if part == "test"}
+    if warning := unchecked_warning(start_seen, "The starting model"):
+        job.warn(warning)
     if not (seen := known_patients(test, start_seen)):
         return train(rows, job.device, checkpoints, job.on_progress)
     fact = f"The starting model was trained or tuned on {len(seen)} of the {len(test)} test patients"

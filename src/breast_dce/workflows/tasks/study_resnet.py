@@ -24,5 +24,5 @@ RECIPE = PatchRecipe
 def train(recipe: PatchRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
     # Before the exams are prepared, which can take hours.
     start = resnet_start(recipe)
-    rows = slice_rows(job, REQUIRED_COLUMNS, background_share=recipe.background_share)
+    rows = slice_rows(job, REQUIRED_COLUMNS, background_share=recipe.background_share, complete_only=True)
     return train_and_test(partial(train_patch_detector, recipe, start), rows, job, start.stages.seen_patients)

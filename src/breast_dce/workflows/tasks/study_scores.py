@@ -27,6 +27,7 @@ from breast_dce.metrics.study import right_boxes, right_windows
 from breast_dce.networks.inputs import PIXEL_MM
 from breast_dce.reports.evaluation import Evaluation
 from breast_dce.reports.evaluation_plots import froc_lines_plot, precision_lines_plot, roc_lines_plot
+from breast_dce.training.labels import is_complete
 from breast_dce.training.slices import REQUIRED_COLUMNS
 from breast_dce.training.study.scans import find_scans, lesion_masks
 from breast_dce.workflows.cohort_slices import is_exam_table, slice_rows
@@ -99,7 +100,7 @@ def _on_exams(model: Path, detector: StudyDetector, job: ScoringJob, tallies: di
         np.savez(folder / _COUNTS, counts=tally.counts, missed=tally.missed)
 
     exams = search_exams(detectors, kind, job, count)
-    for exam in (one for one in exams if one.row.lesions):
+    for exam in (one for one in exams if one.row.lesions and is_complete(one.row)):
         tally = tallies[exam.row.patient]
         with np.load(exam.folder / _COUNTS) as saved:
             tally.counts += saved["counts"]
@@ -120,7 +121,8 @@ def _on_slices(detector: StudyDetector, job: ScoringJob, tallies: dict[str, _Tal
     scans = {scan.patient: scan for scan in find_scans(rows, detector.card.fewest_phases, detector.card.phases)}
 
     def search(own: list[SliceRow]) -> Iterator[SliceHeat]:
-        scan, tally = scans[own[0].patient], tallies[own[0].patient]
+        scan = scans[own[0].patient]
+        tally = tallies[own[0].patient] if all(map(is_complete, own)) else _Tally()
         tally.scans += 1
         for row, one in zip(own, scan.slices(own), strict=True):
             found, masks = detector.search(one), lesion_masks(row, one.tissue.shape)

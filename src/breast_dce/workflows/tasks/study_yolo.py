@@ -26,7 +26,7 @@ def train(recipe: YoloRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
     if process_count() > 1:
         raise InputError("The published YOLO recipes train in one process. Start the command without a launcher.")
     start = yolo_start(recipe)
-    rows = slice_rows(job, REQUIRED_COLUMNS, background_share=recipe.background_share)
+    rows = slice_rows(job, REQUIRED_COLUMNS, background_share=recipe.background_share, complete_only=True)
     # Late, as ultralytics' trainer takes seconds to import.
     from breast_dce.training.study.yolo import train_box_detector
 
