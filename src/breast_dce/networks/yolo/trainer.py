@@ -99,7 +99,7 @@ class _Trainer(DetectionTrainer):
 
     def saved(self, part: str) -> dict[str, Tensor]:
         with safetensors.safe_open(self._checkpoint, "pt") as file:
-            names = [name for name in file.offset_keys() if name.startswith(f"{part}/")]
+            names = [name for name in list(file.keys()) if name.startswith(f"{part}/")]
             return {name.removeprefix(f"{part}/"): file.get_tensor(name).clone() for name in names}
 
     def save_model(self) -> bool:
