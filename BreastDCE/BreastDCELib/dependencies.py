@@ -16,7 +16,7 @@ from breast_dce.core.requirements import engine_requirements
 
 _REQUIREMENTS = {extra: [one.text for one in some] for extra, some in engine_requirements().items()}
 ENGINE = _REQUIREMENTS[""]
-VIEWER = [requirement for requirement in ENGINE if requirement.startswith("nibabel")]
+VIEWER = [requirement for requirement in ENGINE if requirement.startswith(("filelock", "nibabel"))]
 """All that Slicer's own Python needs where the engine runs in another."""
 (ANTS,) = _REQUIREMENTS["ants"]
 _ANTS_NEEDS = ["matplotlib", "pandas", "pyyaml", "requests", "scikit-learn", "statsmodels", "webcolors"]

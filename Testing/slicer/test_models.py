@@ -103,13 +103,17 @@ def test_outlines_from_another_program_become_lesions(folder, reader, tmp_path):
     session = reader.case.session
     before = in_scene(reader.case, "lesions")
     labels = ((before == 1) & np.roll(before == 1, 2, axis=2)) + 2 * (session.masks["breast"] == 2)
-    write_seg_nrrd(
-        tmp_path / "mine.seg.nrrd", Volume(labels.astype(np.uint8), session.grid), {1: "Tumour", 2: "Breast"}
-    )
+    labels[0, 0, :2] = 3
+    names = {1: "Tumour", 2: "Breast", 3: "Tumour bed"}
+    write_seg_nrrd(tmp_path / "mine.seg.nrrd", Volume(labels.astype(np.uint8), session.grid), names)
     (tmp_path / "notes.dcm").write_text("no outline")
     reader.click("importButton", answer=[str(tmp_path / "notes.dcm")])
     assert "not a whole DICOM SEG" in reader.text("problemLabel")
-    reader.click("importButton", answer=[str(tmp_path / "mine.seg.nrrd")])
+    reader.host.dialogs.answers += [[str(tmp_path / "mine.seg.nrrd")], False]
+    reader.click("importButton")
     reader.wait()
+    assert "Tumour bed" in reader.host.dialogs.questions[-1]
+    said = reader.text("noticeLabel")
+    assert "'Tumour' became lesion 1" in said and "lesion mask: segment 'Breast', segment 'Tumour bed'" in said
     assert np.array_equal(in_scene(reader.case, "lesions"), np.where(before == 1, labels == 1, before))
     assert reader.case.selected == 1 and session.review.lesion(1).status == "accepted"

@@ -152,7 +152,7 @@ def test_an_analysis_that_does_not_end_loses_nothing(case, reader, phantom, endi
     reader.open_folder(phantom.folder)
     reader.go_to(1)
     reader.click("analyseButton")
-    reader.until(lambda: list(folder.glob(".partial-*/*.nii")))
+    reader.until(lambda: list(folder.glob(".partial-*/files/*.nii")))
     launcher = psutil.Process(reader.logic.job.process.pid)
     (engine,) = launcher.children()
     if ending == "cancel":

@@ -218,7 +218,7 @@ def test_a_host_that_is_killed_during_an_edit_loses_only_the_last_moments(phanto
         import os, sys, time
         from slicer_host.application import Host
         host = Host({str(tmp_path)!r})
-        assert "nibabel" not in sys.modules, "the panel must open before anything is installed"
+        assert not {{"nibabel", "filelock"}} & set(sys.modules), "the panel must open before anything is installed"
         from slicer_host.reader import Reader
         reader = Reader(host)
         reader.open_folder({str(folder)!r})
@@ -227,7 +227,7 @@ def test_a_host_that_is_killed_during_an_edit_loses_only_the_last_moments(phanto
         while time.monotonic() - started < 4:
             turn += 1
             reader.slide("thresholdSlider", 80 + turn % 10)
-        assert not {{"torch", "skimage", "jinja2", "rich", "cyclopts", "filelock"}} & set(sys.modules)
+        assert not {{"torch", "skimage", "jinja2", "rich", "cyclopts"}} & set(sys.modules)
         os.kill(os.getpid(), 9)
     """
     run = subprocess.run([sys.executable, "-c", textwrap.dedent(script)], cwd=CHECKOUT / "Testing" / "host")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from breast_dce.core.findings import Lesion
@@ -120,9 +121,24 @@ class LesionsStep(Step):
         return [*lines, _("No probability of malignancy. {reason}").format(reason=reason)]
 
     def _import(self) -> None:
-        kinds = _("Outlines") + " (*.dcm *.nrrd *.nii *.nii.gz);;" + _("All files") + " (*)"
+        kinds = _("Outlines") + " (*.dcm *.nrrd *.nii *.nii.gz *.mha *.mhd);;" + _("All files") + " (*)"
+        notes = []
         for file in qt.QFileDialog.getOpenFileNames(self.widget, _("Import outlines"), "", kinds):
-            self.logic.case.tools.import_outlines(Path(file))
+            notes.append(self._import_asking(Path(file)))
+            self.logic.notice = "\n".join(notes)
+
+    def _import_asking(self, path: Path) -> str:
+        from breast_dce.io.masks.reading import UnclearSegments
+
+        roles = {}
+        question = _("Is this segment a lesion? OK imports it, and Cancel leaves it out.\n\n{name}")
+        while True:
+            try:
+                return self.logic.case.tools.import_outlines(path, roles)
+            except UnclearSegments as unclear:
+                for name in unclear.names:
+                    is_lesion = slicer.util.confirmOkCancelDisplay(question.format(name=name), _("Import outlines"))
+                    roles[name] = "lesion" if is_lesion else "ignore"
 
     def _select_row(self, row: int) -> None:
         if row >= 0:

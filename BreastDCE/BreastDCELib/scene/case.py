@@ -182,7 +182,7 @@ class Case:
             if self.measured:
                 self.findings, self.lesions = self.session.measure()
             if write_figures and not self.busy:
-                save_findings(self.session.folder, self.findings)
+                save_findings(self.session.folder, self.findings, self.session.fingerprint)
 
     def activity(self) -> tuple[Any, ...]:
         """Changes whenever the reader does anything."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -14,6 +15,7 @@ from breast_dce.workflows import corrections
 from BreastDCELib.scene.layout import MIP
 
 if TYPE_CHECKING:
+    from breast_dce.io.masks.roles import Role
     from BreastDCELib.scene.case import Case
 
 Tool = Literal["", "grow", "split", "merge", "right", "left", "editor"]
@@ -71,14 +73,20 @@ class Tools:
         case.outlines.push()
         case.select(case.outlines.blank)
 
-    def import_outlines(self, path: Path) -> None:
-        """From a DICOM SEG, a ``.seg.nrrd`` or a label map."""
-        from breast_dce.io.lesion_mask import read_lesions
+    def import_outlines(self, path: Path, roles: Mapping[str, Role] | None = None) -> str:
+        """Take lesions from a mask file, and say what became of each segment. ``roles`` says what unclear ones are."""
+        from breast_dce.io.masks.lesions import read_lesions
+        from breast_dce.io.masks.reading import Target
 
         case = self._case
-        if not (outlines := read_lesions(path, case.session.grid)):
+        imported = read_lesions(path, Target(case.session.grid, case.session.stored.exam.origin, roles or {}))
+        if not imported.sources:
             raise InputError(_("{name} holds no outline.").format(name=path.name))
-        case.select(case.act(corrections.take_outlines, outlines)[0])
+        ids = case.act(corrections.take_outlines, imported)
+        case.select(next(iter(ids.values())))
+        became = _("{name}: {segment} became lesion {id}.")
+        notes = [became.format(name=path.name, segment=imported.sources[own], id=ids[own]) for own in ids]
+        return "\n".join([*notes, *imported.warnings])
 
     def threshold(self) -> corrections.Threshold | None:
         """That of the selected lesion, where it has an outline and enhances."""

@@ -48,7 +48,7 @@ def test_segments_in_several_layers_may_overlap(tmp_path):
 def test_segments_of_another_place_are_refused(tmp_path):
     write_seg_nrrd(tmp_path / "a.seg.nrrd", labels(), {1: "Mass"})
     with pytest.raises(InputError, match="lie outside the images"):
-        read_annotation(tmp_path / "a.seg.nrrd", Grid.axial(GRID.shape, (1, 1, 1), (200, 0, 0)))
+        read_annotation(tmp_path / "a.seg.nrrd", Grid.axial((9, 9, 9), (1, 1, 1), (200, 0, 0)))
 
 
 def test_an_image_is_no_annotation(tmp_path):

@@ -104,9 +104,12 @@ def test_an_edited_mask_is_measured_however_it_was_saved(folder, saved_as):
     ("name", "change", "cause"),
     [
         ("lesions", lambda volume: Volume(volume.array * np.float32(0.5), volume.grid), "not whole numbers"),
-        ("lesions", lambda v: Volume(v.array, Grid(v.grid.shape, v.grid.affine * [1, 1.1, 1, 1])), "does not lie on"),
-        ("breast", lambda volume: Volume(volume.array > 0, volume.grid), "gives the left breast the label 1"),
-        ("breast", lambda volume: Volume(volume.array * np.uint8(100), volume.grid), "holds the label 200"),
+        (
+            "lesions",
+            lambda v: Volume(v.array, Grid(v.grid.shape, v.grid.affine * [1, 1.1, 1, 1])),
+            "another voxel size",
+        ),
+        ("breast", lambda v: Volume(v.array + (v.array.cumsum(0) > 9) * (v.array > 0), v.grid), "label 3"),
     ],
 )
 def test_an_unusable_edit_is_refused_and_nothing_changes(folder, name, change, cause):

@@ -16,10 +16,12 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from breast_dce.cli.main import main
+from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Volume
 from breast_dce.io.nifti import read_volume, write_volume
 from breast_dce.phantom import PhantomSpec, make_phantom
 from breast_dce.workflows.batch.capacity import Machine, worker_environments
+from breast_dce.workflows.batch.cluster import TlsFiles, check_address
 from breast_dce.workflows.batch.run import time_left
 from exams import write_phases
 
@@ -150,10 +152,10 @@ def test_the_overview_shows_thumbnails_links_reports_and_sorts_unknown_values_la
 
 def test_a_second_run_does_only_what_is_out_of_date_and_keeps_a_readers_edits(root, capsys):
     cohort, output = table(root, "good.csv", *GOOD), root / "out"
-    before = {path: path.stat().st_mtime_ns for path in output.glob("*/*")}
+    before = {path: path.stat().st_mtime_ns for path in output.glob("*/*") if path.name != "batch.json"}
     assert batch(cohort, "-o", output) == 0
     assert "3 up to date." in capsys.readouterr().out
-    assert before == {path: path.stat().st_mtime_ns for path in output.glob("*/*")}
+    assert before == {path: path.stat().st_mtime_ns for path in output.glob("*/*") if path.name != "batch.json"}
 
     mask = output / "007" / "lesions.nii.gz"
     lesions = read_volume(mask)
@@ -175,6 +177,20 @@ def test_a_second_run_does_only_what_is_out_of_date_and_keeps_a_readers_edits(ro
     assert batch(table(root, "other.csv", "t1"), "-o", output) == 0
     assert main(["import", "results", str(output), "-o", str(root / "read.csv")]) == 0
     assert [(row["id"], row["patient"]) for row in rows(root / "read.csv")] == [("007", f"'{HOSTILE}")]
+
+
+def test_a_tables_masks_are_measured_unless_they_are_boxes_and_edits_under_an_old_id_are_named(root, capsys):
+    output = root / "out"
+    lesions = read_volume(output / "007" / "lesions.nii.gz")
+    for path in (root / "mask.nii", output / "007" / "lesions.nii.gz"):
+        write_volume(path, Volume((lesions.array == 1) * np.uint8(7), lesions.grid))
+    lines = ["id,patient,exam,lesions,outline", "a,1,exams/007,mask.nii,", "b,1,exams/007,mask.nii,box"]
+    (root / "masks.csv").write_text("\n".join([*lines, "c,1,exams/007,typo.nii,"]))
+    assert batch(root / "masks.csv", "-o", output, "--workers", 1, "--register", "none") == 1
+    assert [(row["id"], row["lesion"]) for row in rows(output / "lesions.csv")][:2] == [("a", "7"), ("b", "1")]
+    assert [row["given_masks"] for row in rows(output / "summary.csv")] == ["lesions", "", ""]
+    printed = capsys.readouterr().out
+    assert "There is no mask" in printed and "1 exam(s) are boxes" in printed and "the id '007'" in printed
 
 
 def test_a_killed_worker_costs_its_exam_and_a_killed_batch_leaves_whole_results_only(root):
@@ -222,22 +238,48 @@ def test_a_disk_that_takes_no_more_leaves_the_earlier_result_as_it_was(root):
     with running(*command, preexec_fn=no_room, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         assert b"File too large" in process.communicate()[0]
     assert statuses(root / "out") == ["failed"]
-    del before[root / "out" / "007" / "batch.json"]
     assert contents() == before
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_results_of_a_local_run(root):
+def certificate(stem):
+    """Made as the manual says. Returns the options that name it."""
+    cert, key = f"{stem}.pem", f"{stem}.key"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=breast-dce"
+    subprocess.run([*request.split(), "-out", cert, "-keyout", key], check=True, capture_output=True)
+    return "--tls-ca-file", cert, "--tls-cert", cert, "--tls-key", key
+
+
+def test_only_a_scheduler_on_this_computer_may_lack_tls():
+    # The function only reads the address, and connects to nothing.
+    assert check_address("tls://head.invalid:8786", TlsFiles()) is None
+    for address in ("tcp://127.0.0.1:8786", "localhost:8786", "tcp://[::1]:8786"):
+        assert "any user of this computer" in check_address(address, TlsFiles())
+    for address in ("tcp://head.invalid:8786", "head.invalid:8786", "ws://localhost.invalid:8786"):
+        with pytest.raises(InputError, match="does not use TLS"):
+            check_address(address, TlsFiles())
+    with pytest.raises(InputError, match="does not use them"):
+        check_address("tcp://127.0.0.1:8786", TlsFiles(cert="mine.pem"))
+
+
+def test_a_cluster_with_tls_that_loses_a_worker_gives_the_results_of_a_local_run(root, monkeypatch):
     output, address_file = root / "new", root / "scheduler.json"
     private = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    private += ("--scheduler-file", address_file)
+    private += ("--scheduler-file", address_file, "--protocol", "tls")
+    tls, stranger = certificate(root / "ours"), certificate(root / "theirs")
+    private += tls
+    security = distributed.Security(tls_ca_file=tls[1], tls_client_cert=tls[3], tls_client_key=tls[5])
     with ExitStack() as stack:
         scheduler = stack.enter_context(running("dask", "scheduler", "--port", 0, *private))
         plain = ("--nthreads", 1, "--no-nanny", "--local-directory", root)
         workers = [stack.enter_context(running("dask", "worker", *private, *plain)) for _ in range(2)]
-        client = stack.enter_context(distributed.Client(scheduler_file=address_file, timeout=120))
+        client = stack.enter_context(distributed.Client(scheduler_file=address_file, timeout=120, security=security))
         client.wait_for_workers(2, timeout=120)
         addresses = {pid: address for address, pid in client.run(os.getpid).items()}
         command = ("batch", root / "all.csv", "-o", output, "--scheduler", client.scheduler.address)
+        with monkeypatch.context() as patch:
+            patch.setattr("breast_dce.workflows.batch.cluster._CONNECT_S", 1)
+            assert batch(*command[1:]) == batch(*command[1:], *tls[:2], *stranger[2:]) == 2
+        command += tls
         process = stack.enter_context(running("breast_dce", *command))
         until(lambda: stages(output))
         assert psutil.CONN_LISTEN not in {connection.status for connection in process.net_connections()}
@@ -245,7 +287,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_a_local_run(root):
         assert process.wait() == 1
         assert len(client.nthreads()) == 1
 
-        command = ("batch", root / "all.csv", "-o", root / "cut off", "--scheduler", client.scheduler.address)
+        command = ("batch", root / "all.csv", "-o", root / "cut off", "--scheduler", client.scheduler.address, *tls)
         client.close()
         process = stack.enter_context(running("breast_dce", *command, stderr=subprocess.PIPE, text=True))
         until(lambda: stages(root / "cut off"))

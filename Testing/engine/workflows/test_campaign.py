@@ -12,9 +12,9 @@ from breast_dce.cli.main import main
 from breast_dce.core.result import ModelInfo, Motion
 from breast_dce.core.review import LesionReview, Review
 from breast_dce.io.cohort import read_cohort
+from breast_dce.io.masks.lesions import PlacedLesions
 from breast_dce.io.result_folder.borrowed import IMAGES_CHANGED
 from breast_dce.io.result_folder.sheet import Ledger, Overtaken, Sheet, read_sheet
-from breast_dce.measure.regions import Region
 from breast_dce.workflows import corrections
 from breast_dce.workflows.campaign.folder import create_campaign, open_campaign
 from breast_dce.workflows.campaign.worklist import Worklist
@@ -194,8 +194,11 @@ def test_imported_outlines_replace_the_lesions_under_them_in_one_step(batch):
     before, first = session.masks["lesions"].copy(), session.regions[1]
     corrections.assess_lesion(session, 1, birads="5")
     half = first.mask & (np.indices(first.mask.shape)[2] < 2)
-    corner = Region(session.grid, (slice(0, 2),) * 3, np.ones((2, 2, 2), bool))
-    assert corrections.take_outlines(session, [Region(session.grid, first.box, half), corner]) == [1, 4]
+    labels = np.zeros_like(before)
+    labels[first.box][half], labels[0, 0, :2], labels[0, 2, :3], labels[0, 4, :2] = 7, 2, 9, 8
+    # The name "Lesion 9" keeps its id, while "Lesion 2" must not replace a lesion that lies elsewhere.
+    imported = PlacedLesions(labels, (), (), {}, frozenset({2, 9}))
+    assert corrections.take_outlines(session, imported) == {7: 1, 9: 9, 2: 10, 8: 11}
     assert np.count_nonzero(session.masks["lesions"] == 1) == half.sum() and session.review.lesion(1).birads == "5"
     assert session.pending_lesions() == [2, 3]
     session.undo()

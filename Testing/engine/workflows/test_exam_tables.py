@@ -14,7 +14,6 @@ from breast_dce.core.grid import Volume
 from breast_dce.inference.malignancy import check_exam, score_lesion
 from breast_dce.io.annotation import write_seg_nrrd
 from breast_dce.io.cohort import read_cohort
-from breast_dce.io.lesion_mask import read_lesions
 from breast_dce.io.nifti import write_volume
 from breast_dce.networks.malignancy import load_malignancy_model
 from breast_dce.networks.model_folder import CARD, STARTERS, WEIGHTS
@@ -61,7 +60,9 @@ def rows(folder):
                 labels[*(slice(axis.min(), axis.max() + 1) for axis in np.nonzero(labels == label))] = 1
         if name.startswith("named"):
             labels[(labels == 0) & (masks.breast > 0)] = 3
-            write_seg_nrrd(folder / name, Volume(labels, exam.grid), {1: "Breast mass", 2: "B", 3: "Both breasts"})
+            write_seg_nrrd(
+                folder / name, Volume(labels, exam.grid), {1: "Breast mass", 2: "Left breast NME", 3: "Both breasts"}
+            )
         else:
             write_volume(folder / name, Volume(labels > 0 if name.startswith("binary") else labels, exam.grid))
         split = ("train", "validation", "test", "train")[index]
@@ -134,6 +135,16 @@ def test_an_empty_mask_means_no_lesion_and_no_mask_means_unknown(folder, rows, m
         slice_rows(asked, ["post3"])
 
 
+def test_what_a_mask_loses_is_said_each_time_and_the_table_can_say_what_a_segment_is(folder, rows):
+    table = write_table(folder / "named.csv", rows[1:2])
+    for _ in range(2):
+        steps = []
+        first = slice_rows(Job(table, CPU, steps.append))
+        assert "Row 2: Left out of the lesion mask: segment 'Both breasts'." in [step.message for step in steps]
+    table = write_table(folder / "named.csv", [rows[1] | {"use_segments": "Left breast NME=ignore"}])
+    assert [max(len(row.boxes_px) for row in slices) for slices in (first, slice_rows(job(table)))] == [2, 1]
+
+
 def test_all_faults_of_paths_and_labels_are_named_before_any_exam_is_read(folder, rows, monkeypatch):
     monkeypatch.delattr(exam_slices, "analyse_row")
     faults = [{"exam": "gone"}, {"lesions": "gone.nii"}, {"malignancy": "maybe"}, {"split": "dev"}]
@@ -193,9 +204,10 @@ def test_a_malignancy_model_of_exams_scores_a_lesion_alike_in_evaluation_and_ana
     assert (card.phases, card.size_unit, card.phase_step_s, card.held_out["patients"]) == (2, "mm", 120, 4)
     assert evaluate_model(tmp_path / "m", table, tmp_path / "out", seen="score")["roc_auc"] == 1
     model, row = load_malignancy_model(tmp_path / "m"), read_cohort(table)[1]
-    exam = analyse_row(row, CPU).exam
+    analysis, lesions = analyse_row(row, tmp_path, CPU)
+    exam = analysis.exam
     check_exam(model, exam)
-    scores = score_lesion(model, exam, read_lesions(row.lesions, exam.grid)[0], CPU)
+    scores = score_lesion(model, exam, lesions[0], CPU)
     assert scores["calibrated_mean"] == pytest.approx(float(predictions(tmp_path / "out")[1]["score"]), abs=1e-5)
 
     pre = exam.phases[0]

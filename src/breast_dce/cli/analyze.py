@@ -17,6 +17,11 @@ def analyze(
     register: Register = "fast",
     model: ModelNames = None,
     device: Device = "auto",
+    lesions: Path | None = None,
+    breast: Path | None = None,
+    fgt: Path | None = None,
+    segment: Repeated = None,
+    overwrite: Flag = False,
     discard_edits: Flag = False,
     json_progress: JsonProgress = False,
     options: SelectionOptions | None = None,
@@ -28,11 +33,23 @@ def analyze(
     exam
         A DICOM folder or zip, a 4D NIfTI or NRRD file, or 3D files in time order.
     output
-        The result folder: new, empty, or an earlier result.
+        The result folder: new, empty, or an earlier result of this exam.
+    lesions
+        A mask of the lesions, in place of the detected ones: NIfTI, NRRD, MetaImage or DICOM SEG, on any grid.
+    breast
+        A mask of the breasts, in place of the automatic one.
+    fgt
+        A mask of the fibroglandular tissue, in place of the automatic one.
+    segment
+        What a segment of these masks is, as NAME=ROLE. The roles are lesion, breast, right, left, fgt and ignore.
+        May be given several times.
+    overwrite
+        Replace the result of another exam, if nobody has edited it.
     discard_edits
         Delete masks that were edited in the result folder. Otherwise they are kept and measured.
     """
     from breast_dce.cli.console import print_findings, progress_shown
+    from breast_dce.io.masks.roles import parse_roles
     from breast_dce.workflows.analyze import analyze as run
 
     with progress_shown(json_progress) as on_progress:
@@ -43,6 +60,11 @@ def analyze(
             models=model or (),
             device=device,
             selection=options.selection() if options else None,
+            lesions=lesions,
+            breast=breast,
+            fgt=fgt,
+            segments=parse_roles(segment or ()),
+            overwrite=overwrite,
             discard_edits=discard_edits,
             on_progress=on_progress,
         )

@@ -60,8 +60,11 @@ def print_findings(findings: Findings, folder: Path) -> None:
         lines += ["", *table([("breast", "BPE", "FGT"), *breasts])]
         for subject, grades in (("bpe", bpe), ("density", findings.density)):
             lines += _grader_lines(findings, subject, grades)
-    lines += ["", *(f"Warning: {warning}" for warning in findings.warnings)]
-    if edited := read_json(folder / RESULT)["edited"]:
+    result = read_json(folder / RESULT)
+    lines += ["", *result["mask_notes"], *(f"Warning: {warning}" for warning in findings.warnings)]
+    if unused := result["unused_masks"]:
+        lines.append(f"Not measured: {', '.join(unused)}.")
+    if edited := result["edited"]:
         lines.append(f"Measured with your edits: {', '.join(edited)}.")
     say("\n".join([*lines, f"Report: {folder / REPORT}"]))
 

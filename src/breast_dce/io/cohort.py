@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
 from breast_dce.core.errors import InputError
+from breast_dce.io.masks import MASK_SUFFIXES
+from breast_dce.io.masks.paths import MaskPaths
+from breast_dce.io.masks.roles import Role, parse_roles
 from breast_dce.io.selection import Selection
 from breast_dce.io.table import cell_path, read_table
 
@@ -34,6 +37,18 @@ class ExamRow:
     lesions: Path | None
     selection: Selection
     columns: dict[str, str]
+    breast: Path | None = None
+    fgt: Path | None = None
+    segments: dict[str, Role] = field(default_factory=dict)
+
+    @property
+    def masks(self) -> MaskPaths:
+        return MaskPaths(self.lesions, self.breast, self.fgt, self.segments)
+
+    @property
+    def has_boxes(self) -> bool:
+        """Whether the table says that the lesion mask holds boxes, and not outlines."""
+        return self.columns.get("outline", "").lower() == "box"
 
     def selection_over(self, general: Selection) -> Selection:
         """The row's own choice of images, and ``general`` for whatever it leaves open."""
@@ -54,9 +69,17 @@ def read_cohort(path: Path) -> list[ExamRow]:
             raise ValueError(f"the id '{exam_id}' cannot name a folder, as {fault}; {advice}")
         if (first := taken.setdefault(_folder_key(exam_id), number)) != number:
             raise ValueError(f"the id '{exam_id}' names the same folder as that of row {first}; {advice}")
-        return ExamRow(number, exam_id, columns["patient"], exam, lesions, _selection(columns), columns)
+        breast, fgt = (cell_path(columns[name], folder) if columns.get(name) else None for name in ("breast", "fgt"))
+        selection, segments = _selection(columns), _segments(columns)
+        return ExamRow(number, exam_id, columns["patient"], exam, lesions, selection, columns, breast, fgt, segments)
 
-    return read_table(path, ("patient", "exam"), parse)
+    rows = read_table(path, ("patient", "exam"), parse)
+    # Many tables have columns of these names for the side of a lesion, and for a grade.
+    if not any(_is_mask(row.breast, folder) for row in rows):
+        rows = [replace(row, breast=None) for row in rows]
+    if not any(_is_mask(row.fgt, folder) for row in rows):
+        rows = [replace(row, fgt=None) for row in rows]
+    return rows
 
 
 def free_id(wish: str, taken: set[str]) -> str:
@@ -81,6 +104,21 @@ def _id_fault(exam_id: str) -> str | None:
     if _WINDOWS_DEVICE.fullmatch(exam_id) or _folder_key(exam_id) in (SUMMARY, LESION_TABLE, OVERVIEW):
         return "that name is reserved"
     return f"it is longer than {MAX_ID_BYTES} bytes" if len(os.fsencode(exam_id)) > MAX_ID_BYTES else None
+
+
+def _is_mask(path: Path | None, folder: Path) -> bool:
+    if path is None:
+        return False
+    named_so = path.name.lower().endswith((*MASK_SUFFIXES, ".nhdr", ".mhd"))
+    # Unlike those of Path, these functions take a text that is too long for a path as missing.
+    return named_so or os.path.isfile(path) or (path.parent != folder and os.path.exists(path))  # noqa: PTH110, PTH113
+
+
+def _segments(columns: dict[str, str]) -> dict[str, Role]:
+    try:
+        return parse_roles(columns.get("use_segments", "").split(";"))
+    except InputError as error:
+        raise ValueError(f"in use_segments, {error}") from error
 
 
 def _selection(columns: dict[str, str]) -> Selection:

@@ -20,7 +20,7 @@ _GRADES = [(kind, side) for kind in ("bpe", "density") for side in ("right", "le
 FIGURES = [
     *("phase_count", "lesion_count", "top_score", "top_baum_score", "largest_mm", "lesion_volume_ml"),
     *(f"{kind}_{side}_{part}" for kind, side in _GRADES for part in ("percent", "category")),
-    *("motion_mm", "warning_count", "warnings", "edited", "seconds"),
+    *("motion_mm", "warning_count", "warnings", "edited", "seconds", "given_masks"),
 ]
 _FIRST_PROJECTION = re.compile(
     r'<section id="overview">.*?base64,([^"]+)".*?viewBox="0 0 ([\d.]+) ([\d.]+)"(.*?)</figure>', re.DOTALL
@@ -45,6 +45,7 @@ def main_figures(result: dict[str, Any]) -> dict[str, object]:
         " ".join(result["warnings"]),
         " ".join(result["edited"]),
         sum(result["timings_s"].values()),
+        " ".join(result.get("given", ())),
     )
     return dict(zip(FIGURES, values, strict=True))
 

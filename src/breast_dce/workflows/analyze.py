@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -11,17 +11,22 @@ from typing import TYPE_CHECKING, Literal
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress
-from breast_dce.core.exam import DceExam
 from breast_dce.core.findings import Findings
 from breast_dce.core.threads import background
 from breast_dce.io.load import AnyPath, exam_paths, load_standard
+from breast_dce.io.masks.given import read_given_masks
+from breast_dce.io.masks.paths import MaskPaths
+from breast_dce.io.masks.roles import Role, parse_roles
 from breast_dce.io.result_folder import layout
-from breast_dce.io.result_folder.edits import edited_files, kept_files, with_edits
-from breast_dce.io.result_folder.writing import result_writer
+from breast_dce.io.result_folder.edited_masks import with_edits
+from breast_dce.io.result_folder.edits import file_warnings, kept_files, unused_masks
+from breast_dce.io.result_folder.identity import edits_sha256, file_digests
+from breast_dce.io.result_folder.replacing import check_may_replace, check_output
+from breast_dce.io.result_folder.writing import MaskSources, ResultWriter, result_writer
 from breast_dce.io.selection import Selection
-from breast_dce.io.staging import is_empty, remove_on_commit, settle
+from breast_dce.io.staging import remove_on_commit
 from breast_dce.measure.review import apply_review
-from breast_dce.workflows.measure import write_findings
+from breast_dce.workflows.measure import measure_and_render
 from breast_dce.workflows.predict import predict
 from breast_dce.workflows.stages import Stages
 
@@ -37,19 +42,31 @@ def analyze(
     models: AnyPath | Sequence[AnyPath] | Models = (),
     device: str = "auto",
     selection: Selection | None = None,
+    lesions: AnyPath | None = None,
+    breast: AnyPath | None = None,
+    fgt: AnyPath | None = None,
+    segments: Mapping[str, Role] | None = None,
+    overwrite: bool = False,
     discard_edits: bool = False,
     on_progress: OnProgress | None = None,
 ) -> Findings:
     """Analyse a DICOM folder or zip, a 4D file, or 3D files in time order, and write the result folder ``output``.
 
     ``models`` are detectors, a malignancy model, graders and scales. They may be loaded already, on ``device``.
+    ``lesions``, ``breast`` and ``fgt`` are mask files on any grid, which take the place of the automatic masks.
+    ``segments`` says what a segment is where its name does not, as in ``{"Spot A": "lesion", "Clip": "ignore"}``.
+
     Masks that were edited in an earlier result of the same exam are kept and measured, unless ``discard_edits``.
+    The result of another exam is replaced only with ``overwrite`` or, if it was edited, with ``discard_edits``.
     Input that cannot be used raises ``InputError``, and leaves ``output`` as it was.
     """
     if register not in ("fast", "ants", "none"):
         raise InputError(f"There is no registration method '{register}'. Choose fast, ants or none.")
     paths, folder, stages = exam_paths(exam), Path(output), Stages(on_progress)
-    _check_output(folder, paths)
+    roles = parse_roles(f"{name}={role}" for name, role in (segments or {}).items())
+    masks = MaskPaths(_path(lesions), _path(breast), _path(fgt), roles)
+    masks.check()
+    check_output(folder, [*paths, *masks.present().values()])
 
     stages.begin("load", "Reading the exam", 0)
     tune_torch()
@@ -64,31 +81,43 @@ def analyze(
         scanned, native_grid = loading.result()
     if register == "ants":
         require_ants()
+    given = read_given_masks(masks, scanned)
     if not discard_edits:
-        _check_edits_fit(folder, scanned)
+        check_may_replace(folder, scanned, given, overwrite)
     chosen = choose_device(device)
     # Loading waits for the engine, which does it while it finds the breasts.
     loaded = cache(partial(exam_models, models, scanned, chosen))
 
-    with result_writer(folder, native_grid, stages.written) as writer:
+    def keep_edits(writer: ResultWriter) -> None:
+        """A reader may have saved a mask in the meantime, or another run its result."""
+        if not discard_edits:
+            check_may_replace(folder, scanned, given, overwrite)
+        kept = {} if discard_edits else kept_files(folder)
+        writer.working_copies(kept)
+        if folder.exists():
+            saved = {path.name for path in layout.saved_files(folder)["nipples"]}
+            stale = {*layout.own_files(folder), *saved} - {path.name for path in kept.values()}
+            remove_on_commit(writer.stage, sorted(stale))
+
+    with result_writer(folder, native_grid, stages.written, keep_edits) as writer:
         method = None if register == "none" else register
-        analysis = run_engine(scanned, method, lambda: loaded().detectors, chosen, writer, stages)
+        analysis = run_engine(scanned, method, lambda: loaded().detectors, chosen, writer, stages, given)
         writer.proposal(analysis.masks)
-        edits = {} if discard_edits else kept_files(folder)
-        edited = apply_review(with_edits(analysis, edits)) if edits else analysis
+        edits, unused = {} if discard_edits else kept_files(folder), unused_masks(folder)
+        digests = file_digests(edits)
+        edited, notes = with_edits(analysis, edits) if edits else (analysis, [])
+        edited = apply_review(replace(edited, warnings=edited.warnings + file_warnings([], unused)))
         if assessors := loaded().assessors:
             stages.begin("assess", "Running the other models", 0.82)
             if scanned.plain_t1 and any(assessor.needs_plain_t1 for assessor in assessors):
                 writer.plain_t1(scanned.plain_t1)
             edited = replace(edited, predictions=predict(edited, assessors))
-        findings = write_findings(edited, writer, edits, stages)
-        writer.record(analysis)
-        # A reader may have saved a mask in the meantime.
-        kept = {} if discard_edits else kept_files(folder)
-        writer.working_copies(kept)
-        if folder.exists():
-            stale = set(layout.own_files(folder)) - {path.name for path in kept.values()}
-            remove_on_commit(writer.stage, sorted(stale))
+        notes = [*(note for mask in given.values() for note in mask.notes), *notes]
+        findings, report = measure_and_render(edited, writer, stages)
+        digest = edits_sha256(digests, writer.stage / layout.AUTOMATIC, unused)
+        sources = MaskSources(sorted(edits), sorted(given), notes, unused, digest)
+        writer.summary(findings, report, sources, stages.timings_s())
+        writer.record(analysis, given)
     stages.begin("done", "Done", 1)
     return findings
 
@@ -101,26 +130,5 @@ def tune_torch() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
-def _check_output(folder: Path, paths: Sequence[Path]) -> None:
-    if not folder.exists():
-        return
-    settle(folder)
-    if not folder.is_dir() or not (is_empty(folder) or (folder / layout.RECORD).exists()):
-        raise InputError(f"{folder} exists, and is not a result folder. Give a new or empty folder.")
-    if not is_empty(folder):
-        layout.read_record(folder)
-    own = {(folder / name).resolve() for name in (".", *layout.own_files(folder))}
-    if inside := [path for path in paths if path.resolve() in own]:
-        raise InputError(f"{inside[0]} would be replaced by the result. Give another output folder.")
-
-
-def _check_edits_fit(folder: Path, exam: DceExam) -> None:
-    if (folder / layout.RECORD).exists():
-        layout.check_fixed_masks(folder)
-    edits = edited_files(folder)
-    if edits and layout.read_record(folder)["fingerprint"] != layout.fingerprint(exam.phases[0].array):
-        names = ", ".join(path.name for path in edits.values())
-        raise InputError(
-            f"{folder} holds edited masks ({names}) of another exam, or of another pre-contrast image. "
-            "Give another output folder, or add --discard-edits to delete them."
-        )
+def _path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)

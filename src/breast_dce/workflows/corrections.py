@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -14,8 +13,8 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array, Box
 from breast_dce.core.masks import SIDE_LABELS, Side
 from breast_dce.core.review import LESION_TERMS, BreastMask, LesionReview, Review, highest
-from breast_dce.io.result_folder.edits import MAX_LESIONS
-from breast_dce.measure.regions import Region, as_triple
+from breast_dce.io.masks.lesions import MAX_LESIONS, PlacedLesions
+from breast_dce.measure.regions import as_triple, lesion_regions
 from breast_dce.measure.reshape import Thresholder, grow_lesion, split_off, voxel_at
 from breast_dce.measure.review import side_of_each_column
 from breast_dce.workflows.history import Patch
@@ -122,24 +121,30 @@ def merge(session: Session, lesion_id: int, other_id: int) -> None:
     session.edit(_relabelled(session, region.box, region.mask, lesion_id), review=review)
 
 
-def take_outlines(session: Session, outlines: Sequence[Region]) -> list[int]:
-    """Make lesions of outlines from another program, largest first, and return their ids.
+def take_outlines(session: Session, imported: PlacedLesions) -> dict[int, int]:
+    """Make lesions of outlines from another program. Returns the id that each of theirs got, largest first.
 
     Each replaces the lesion that it overlaps most, and keeps its id and assessment. The others lose the shared voxels.
+    An id in a segment's name is kept, unless that would take it from a lesion somewhere else.
     """
     next_id, before = new_lesion_id(session), session.masks["lesions"]
-    ids: list[int] = []
-    for outline in outlines:
-        under = Counter(before[outline.box][outline.mask].tolist())
-        ids.append(next((i for i, _ in under.most_common() if i and i not in ids), max([next_id - 1, *ids]) + 1))
-    labels = np.where(np.isin(before, ids), np.uint16(0), before)
-    for lesion_id, outline in zip(ids, outlines, strict=True):
-        labels[outline.box][outline.mask] = lesion_id
-    review = session.review
-    for lesion_id in ids:
-        review = _with_lesion(review, lesion_id, status="accepted")
+    outlines = dict(sorted(lesion_regions(imported.labels, session.grid).items(), key=lambda one: -one[1].volume_ml))
+    under = {own: Counter(before[outline.box][outline.mask].tolist()) for own, outline in outlines.items()}
+    ids = {own: own for own in outlines if own in imported.named_ids and own in under[own]}
+    for own in outlines:
+        free = [i for i, _ in under[own].most_common() if i and i not in ids.values()]
+        if own in imported.named_ids and own not in (*session.regions, *session.review.lesions):
+            free.append(own)
+        if free:
+            ids.setdefault(own, free[0])
+    for own in outlines:
+        ids.setdefault(own, max([next_id - 1, *ids.values()]) + 1)
+    labels, review = np.where(np.isin(before, list(ids.values())), np.uint16(0), before), session.review
+    for own, outline in outlines.items():
+        labels[outline.box][outline.mask] = ids[own]
+        review = _with_lesion(review, ids[own], status="accepted")
     session.edit(session.patch("lesions", tuple(slice(0, size) for size in labels.shape), labels), review=review)
-    return ids
+    return {own: ids[own] for own in outlines}
 
 
 class Threshold:

@@ -17,7 +17,6 @@ from breast_dce.core.result import Analysis
 from breast_dce.imaging.resample import resample
 from breast_dce.inference.lesion_crops import crop_pixel_mm, lesion_crops, phase_step_s
 from breast_dce.io.cohort import ExamRow
-from breast_dce.io.lesion_mask import read_lesions
 from breast_dce.io.slice_table import SliceRow
 from breast_dce.measure.regions import Region, label_map
 from breast_dce.measure.timing import early_and_late_of
@@ -35,7 +34,7 @@ def are_boxes(lesions: list[Region]) -> bool:
 
 def write_slices(row: ExamRow, folder: Path, device: torch.device, background_share: float, as_scanned: bool) -> None:
     """Whole slices with square pixels, in units of the tissue level that inference uses."""
-    analysis, lesions = _labelled(row, device)
+    analysis, lesions = _labelled(row, folder, device)
     exam, breast = analysis.exam, analysis.masks.breast
     early, late = early_and_late_of(exam.phases)
     phases = {"pre": 0, "early": early, "late": late or early}
@@ -68,7 +67,7 @@ def write_slices(row: ExamRow, folder: Path, device: torch.device, background_sh
 
 def write_crops(row: ExamRow, folder: Path, device: torch.device) -> None:
     """Those of the largest lesion, which is taken to be the one that the exam's label speaks of."""
-    analysis, lesions = _labelled(row, device)
+    analysis, lesions = _labelled(row, folder, device)
     exam, entries = analysis.exam, []
     for index, crop in enumerate(lesion_crops(exam, lesions[0], len(exam.posts)) if lesions else ()):
         files = {f"sub{phase}": f"{index}-sub{phase}.npy" for phase in range(1, len(crop) + 1)}
@@ -82,7 +81,7 @@ def read_slices(row: ExamRow, folder: Path) -> list[SliceRow]:
     """What either function wrote."""
     index = json.loads((folder / _INDEX).read_bytes())
     blank = SliceRow(row.number, row.patient, "", {}, index["mm_per_px"], (), row.columns, row.id, index["step_s"])
-    boxed = row.columns.get("outline", "").lower() == "box"
+    boxed = row.has_boxes
     return [
         replace(
             blank,
@@ -96,14 +95,14 @@ def read_slices(row: ExamRow, folder: Path) -> list[SliceRow]:
     ]
 
 
-def _labelled(row: ExamRow, device: torch.device) -> tuple[Analysis, list[Region]]:
+def _labelled(row: ExamRow, folder: Path, device: torch.device) -> tuple[Analysis, list[Region]]:
     assert row.lesions is not None
-    analysis = analyse_row(row, device)
+    analysis, lesions = analyse_row(row, folder, device)
     if not analysis.exam.posts:
         raise InputError("the exam has no post-contrast phase")
     if not analysis.masks.breast.any():
         raise InputError("no breast was found in the exam")
-    return analysis, read_lesions(row.lesions, analysis.exam.grid)
+    return analysis, lesions
 
 
 def _chosen(lesions: Array, breast: Array, axis: int, background_share: float) -> list[int]:

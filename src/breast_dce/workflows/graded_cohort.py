@@ -15,7 +15,6 @@ from breast_dce.inference.grader_inputs import GRADER_INPUTS
 from breast_dce.inference.heatmaps import Detectors, load_detectors
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.grades import Grades, of_part, read_grades
-from breast_dce.io.lesion_mask import read_lesions
 from breast_dce.io.table import listed
 from breast_dce.measure.findings import measure_findings
 from breast_dce.measure.regions import label_map
@@ -51,7 +50,7 @@ def prepared(rows: Sequence[GradedRow], subject: str, job: Job) -> list[GradedEx
     detectors = cache(lambda: load_detectors((), job.device))
 
     def make(row: ExamRow, folder: Path) -> None:
-        analysis = _analysed(row, job.device, detectors)
+        analysis = _analysed(row, folder, job.device, detectors)
         write_exam(analysis, measure_findings(analysis), folder)
 
     folders = cached([row for row, _ in rows], GRADER_INPUTS, make, job)
@@ -82,13 +81,12 @@ def learnable(exams: Sequence[GradedExam], subject: str, folds: int, job: Job) -
     return [exam for exam in kept if exam.grades]
 
 
-def _analysed(row: ExamRow, device: torch.device, detectors: Callable[[], Detectors]) -> Analysis:
+def _analysed(row: ExamRow, folder: Path, device: torch.device, detectors: Callable[[], Detectors]) -> Analysis:
     """As in ``analyze``, the detectors find the lesions to leave out, and a reader's mask takes the place of theirs."""
     if row.lesions is None:
-        return analyse_row(row, device, detectors())
-    analysis = analyse_row(row, device)
-    lesions = label_map(read_lesions(row.lesions, analysis.masks.grid), analysis.masks.grid)
-    return replace(analysis, masks=replace(analysis.masks, lesions=lesions))
+        return analyse_row(row, folder, device, detectors())[0]
+    analysis, lesions = analyse_row(row, folder, device)
+    return replace(analysis, masks=replace(analysis.masks, lesions=label_map(lesions, analysis.masks.grid)))
 
 
 def _numbers(rows: Sequence[ExamRow]) -> str:

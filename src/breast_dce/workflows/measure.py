@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress
 from breast_dce.core.findings import Findings
 from breast_dce.core.result import Analysis
 from breast_dce.core.threads import background
-from breast_dce.io.nifti import read_volume
 from breast_dce.io.result_folder.borrowed import is_borrowed
-from breast_dce.io.result_folder.edits import edited_files
+from breast_dce.io.result_folder.identity import check_record_unchanged, present_edits_sha256, record_sha256
 from breast_dce.io.result_folder.layout import check_fixed_masks
 from breast_dce.io.result_folder.predictions import write_predictions
-from breast_dce.io.result_folder.reading import read_lean
-from breast_dce.io.result_folder.writing import ResultWriter, result_writer
+from breast_dce.io.result_folder.reading import read_as_edited
+from breast_dce.io.result_folder.writing import MaskSources, ResultWriter, result_writer
 from breast_dce.measure.findings import measure_findings
 from breast_dce.measure.kinetics import kinetic_maps
+from breast_dce.measure.review import apply_review
 from breast_dce.reports.html import render_report
 from breast_dce.workflows.predict import refresh_predictions
 from breast_dce.workflows.stages import Stages
@@ -38,19 +39,29 @@ def remeasure(
     """
     folder, stages = Path(folder), Stages(on_progress)
     stages.begin("load", "Reading the result", 0)
+    record = record_sha256(folder)
     check_fixed_masks(folder)
-    analysis = read_lean(folder)
+    sources = MaskSources.of_folder(folder)
+    analysis, native_grid, notes = read_as_edited(folder, lean=True)
+    analysis = apply_review(analysis)
     analysis = replace(analysis, predictions=refresh_predictions(analysis, device, models))
-    with result_writer(folder, read_volume(folder / "body.nii.gz").grid, stages.written) as writer:
-        findings = write_findings(analysis, writer, edited_files(folder), stages, maps=not is_borrowed(folder))
+
+    def check_unchanged(_: ResultWriter) -> None:
+        check_record_unchanged(folder, record)
+        if present_edits_sha256(folder) != sources.edits_sha256:
+            raise InputError(f"{folder} was edited while it was being measured. Measure it again.")
+
+    with result_writer(folder, native_grid, stages.written, check_unchanged) as writer:
+        findings, report = measure_and_render(analysis, writer, stages, maps=not is_borrowed(folder))
+        writer.summary(findings, report, replace(sources, mask_notes=sources.mask_notes + notes), stages.timings_s())
     stages.begin("done", "Done", 1)
     return findings
 
 
-def write_findings(
-    analysis: Analysis, writer: ResultWriter, edited: Collection[str], stages: Stages, *, maps: bool = True
-) -> Findings:
-    """A reading in a campaign is kept small, and gets no ``maps``."""
+def measure_and_render(
+    analysis: Analysis, writer: ResultWriter, stages: Stages, *, maps: bool = True
+) -> tuple[Findings, str]:
+    """Give the findings and the report, once every volume is written. A reading in a campaign gets no ``maps``."""
     stages.begin("measure", "Measuring", 0.85)
     with background(1) as pool:
         measuring = pool.submit(measure_findings, analysis)
@@ -62,5 +73,4 @@ def write_findings(
     writer.wait()
     if analysis.predictions.models:
         write_predictions(writer.stage, analysis.predictions)
-    writer.summary(findings, report, edited, stages.timings_s())
-    return findings
+    return findings, report

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
@@ -10,6 +11,9 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.result import Analysis
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.load import load_standard
+from breast_dce.io.masks.given import read_given_masks
+from breast_dce.measure.regions import Region, lesion_regions
+from breast_dce.workflows.cache import keep_warnings
 from breast_dce.workflows.engine import run_engine
 from breast_dce.workflows.stages import Stages
 
@@ -24,10 +28,21 @@ class _Nowhere:
     phase = raw_phase = volume = heatmaps = _drop
 
 
-def analyse_row(row: ExamRow, device: torch.device, detectors: Detectors | None = None) -> Analysis:
-    """Registered and masked as ``analyze`` does it. Lesions are looked for only with ``detectors``."""
+def analyse_row(
+    row: ExamRow, folder: Path, device: torch.device, detectors: Detectors | None = None
+) -> tuple[Analysis, list[Region]]:
+    """Register and mask an exam as ``analyze`` does, and read the lesions of its row, largest first.
+
+    The analysis has lesions only with ``detectors``, and they are the detected ones. Warnings about the row's masks go
+    into its cache ``folder``.
+    """
     try:
+        row.masks.check()
         exam, _ = load_standard([row.exam], row.selection)
-        return run_engine(exam, "fast", lambda: detectors, device, _Nowhere(), Stages(None))
+        given = read_given_masks(row.masks, exam, split_all=True)
+        keep_warnings(folder, [warning for mask in given.values() for warning in mask.warnings])
+        lesions = lesion_regions(given.pop("lesions").labels, exam.grid).values() if row.lesions else ()
+        analysis = run_engine(exam, "fast", lambda: detectors, device, _Nowhere(), Stages(None), given)
     except InputError as error:
         raise InputError(f"Row {row.number}: {error}") from error
+    return analysis, sorted(lesions, key=lambda lesion: -lesion.volume_ml)

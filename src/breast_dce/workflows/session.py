@@ -17,12 +17,14 @@ from breast_dce.core.grid import Array, Box
 from breast_dce.core.masks import OTSU_BREAST, Masks, Side
 from breast_dce.core.result import Analysis
 from breast_dce.core.review import Review
+from breast_dce.io.masks.lesions import MAX_LESIONS
 from breast_dce.io.result_folder import layout
-from breast_dce.io.result_folder.edits import MAX_LESIONS, check_sides
+from breast_dce.io.result_folder.edited_masks import check_sides
+from breast_dce.io.result_folder.identity import check_same_exam
 from breast_dce.io.result_folder.predictions import read_predictions
 from breast_dce.io.result_folder.reading import read_as_edited, read_automatic_mask
 from breast_dce.io.result_folder.saving import save_findings, stage_edits
-from breast_dce.io.staging import settle, staged
+from breast_dce.io.staging import staged
 from breast_dce.measure.findings import measure_findings
 from breast_dce.measure.lesion import measure_lesion
 from breast_dce.measure.location import Locator, body_surfaces
@@ -44,8 +46,10 @@ class Session:
 
     def __init__(self, folder: Path, *, lean: bool = False) -> None:
         self.folder = folder
-        self.stored, self.native_grid = read_as_edited(folder, lean=lean)
-        self.blind = bool(layout.read_record(folder).get("blind"))
+        record = layout.read_record(folder)
+        self.stored, self.native_grid, _ = read_as_edited(folder, lean=lean)
+        self.blind, self.fingerprint = bool(record.get("blind")), record["fingerprint"]
+        self._has_proposal = layout.has_lesion_proposal(record)
         stored = self.stored.masks
         self.grid = stored.grid
         self.masks = {"breast": stored.breast, "otsu": (self.stored.otsu == OTSU_BREAST).view(np.uint8)}
@@ -111,7 +115,7 @@ class Session:
     def pending_lesions(self) -> list[int]:
         """The proposals that stand as they were, without a decision."""
         undecided = {i: region for i, region in self.regions.items() if self.review.lesion(i).status == "unreviewed"}
-        if not (undecided and self.stored.heatmaps):
+        if not (undecided and self._has_proposal):
             return []
         proposed = lesion_regions(read_automatic_mask(self.folder, "lesions"), self.grid)
         return [
@@ -171,7 +175,7 @@ class Session:
         """Write the edits, and then the figures. ``remeasure`` makes the report and the maps."""
         self.save_edits()
         if not (self.folder / layout.RESULT).exists():
-            save_findings(self.folder, self.findings)
+            save_findings(self.folder, self.findings, self.fingerprint)
 
     def save_edits(self) -> None:
         """Quick, since nothing is measured."""
@@ -181,12 +185,12 @@ class Session:
             self._saved = self.revisions.copy()
 
     def _changing(self) -> AbstractContextManager[Path]:
-        settle(self.folder)
-        return staged(self.folder)
+        return staged(self.folder, lambda _: check_same_exam(self.folder, self.fingerprint))
 
     def _stage_edits(self, stage: Path, names: Collection[str]) -> None:
         masks = {name: array for name, array in self.masks.items() if name in names}
-        stage_edits(stage, self.native_grid, masks, self.nipples_lps_mm if "nipples" in names else None, self.review)
+        nipples = self.nipples_lps_mm if "nipples" in names else None
+        stage_edits(stage, self.folder, self.native_grid, masks, nipples, self.review)
 
     def _forget_figures(self) -> None:
         for name in _DERIVED:

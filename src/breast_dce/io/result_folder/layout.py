@@ -12,17 +12,19 @@ import numpy as np
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array
+from breast_dce.io.masks import MASK_SUFFIXES
 from breast_dce.io.staging import settle
 
 FORMAT_VERSION = 1
 RESULT, REPORT, RECORD, NIPPLES = "result.json", "report.html", "analysis.json", "nipples.json"
 REVIEW, KINETICS, PREDICTIONS = "review.json", "kinetics.nii.gz", "predictions.json"
 PLAIN_T1 = "plain-t1.nii"
+BATCH_STAMP = "batch.json"
+"""Says from which files and settings a batch made the result, and in ``columns`` whose exam it is."""
 AUTOMATIC = "automatic"
-"""The subfolder that keeps the automatic proposal of everything that a reader may edit."""
+"""The subfolder that keeps the automatic proposal, or the given mask, of everything that a reader may edit."""
 EDITABLE_MASKS = ("breast", "fgt", "lesions")
 EDITS = (*EDITABLE_MASKS, "otsu", "nipples", "review")
-MASK_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd")
 _VOLUME = re.compile(
     r"((phase|raw)-\d+|pe|ser|plain-t1)\.nii|(heatmap-(resnet|yolo|fused)|kinetics|body|(breast|thorax)-otsu)\.nii\.gz"
 )
@@ -35,12 +37,23 @@ def edit_names(name: str) -> list[str]:
     return [{"otsu": "breast-otsu-edited.nii.gz", "nipples": NIPPLES, "review": REVIEW}[name]]
 
 
+def saved_files(folder: Path) -> dict[str, list[Path]]:
+    """List the files of each of ``EDITS`` that are there, in any letter case: editors save ``Lesions.nii.gz`` too."""
+    files = sorted(path for path in folder.glob("*") if path.is_file())
+    return {name: [path for file in edit_names(name) for path in files if path.name.lower() == file] for name in EDITS}
+
+
 def own_files(folder: Path) -> list[str]:
     """The volumes, review and predictions that are there, as relative paths. Any other volume is the user's."""
-    masks = [file for name in (*EDITABLE_MASKS, "otsu", "review") for file in edit_names(name)]
-    masks += [f"{AUTOMATIC}/{name}.nii.gz" for name in EDITABLE_MASKS]
+    saved = [path.name for name, paths in saved_files(folder).items() if name != "nipples" for path in paths]
+    others = [*(f"{AUTOMATIC}/{name}.nii.gz" for name in EDITABLE_MASKS), PREDICTIONS]
     computed = [path.name for path in folder.iterdir() if _VOLUME.fullmatch(path.name)]
-    return computed + [name for name in (*masks, PREDICTIONS) if (folder / name).exists()]
+    return computed + saved + [name for name in others if (folder / name).exists()]
+
+
+def has_lesion_proposal(record: dict[str, Any]) -> bool:
+    """Tell whether ``automatic`` has a lesion mask: the detectors', or one that was given."""
+    return bool(record["heatmaps"]) or "lesions" in record.get("given", {})
 
 
 def read_record(folder: Path) -> dict[str, Any]:

@@ -22,33 +22,35 @@ _SMALL_FILES = (
     "thorax-otsu.nii.gz",
     *(f"heatmap-{name}.nii.gz" for name in ("resnet", "yolo", "fused")),
     *(f"{layout.AUTOMATIC}/{layout.edit_names(name)[0]}" for name in (*layout.EDITABLE_MASKS, "nipples")),
-    *(file for name in layout.EDITS for file in layout.edit_names(name)),
-    layout.PREDICTIONS,
 )
+_EDITS = frozenset(file for name in layout.EDITS for file in layout.edit_names(name))
 
 
 def small_files(folder: Path) -> dict[str, bytes]:
     """All that a result consists of, but for its phases and for what ``measure`` makes anew."""
-    return {name: (folder / name).read_bytes() for name in _SMALL_FILES if (folder / name).is_file()}
+    edits = [path.name for paths in layout.saved_files(folder).values() for path in paths]
+    names = (*_SMALL_FILES, *edits, layout.PREDICTIONS)
+    return {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
     """Any name that ``small_files`` could not have given is passed over, since a scene may be anybody's."""
     (folder / layout.AUTOMATIC).mkdir(parents=True)
-    for name in files.keys() & _SMALL_FILES:
-        (folder / name).write_bytes(files[name])
+    for name, content in files.items():
+        if name in (*_SMALL_FILES, layout.PREDICTIONS) or name.lower() in _EDITS:
+            (folder / name).write_bytes(content)
 
 
 def unedited(files: dict[str, bytes]) -> dict[str, bytes]:
     """The small files as the analysis wrote them."""
-    edits = {file for name in layout.EDITS for file in layout.edit_names(name)}
-    proposals = {name: files.get(f"{layout.AUTOMATIC}/{name}") for name in edits}
-    return {name: content for name, content in (files | proposals).items() if content is not None}
+    proposals = {name: files[path] for name in _EDITS if (path := f"{layout.AUTOMATIC}/{name}") in files}
+    return {name: content for name, content in files.items() if name.lower() not in _EDITS} | proposals
 
 
 def without_proposal(record: dict[str, Any], files: dict[str, bytes]) -> tuple[dict[str, Any], dict[str, bytes]]:
     """A record and small files without anything that a model said. Warnings go too, as some count candidates."""
     emptied: dict[str, Any] = {key: [] for key in ("heatmaps", "models", "yolo_boxes", "warnings")}
+    emptied["given"] = {name: mask for name, mask in record.get("given", {}).items() if name != "lesions"}
     told = ("heatmap-", "lesions.", f"{layout.AUTOMATIC}/lesions.", layout.PREDICTIONS)
     return record | emptied, {name: content for name, content in files.items() if not name.startswith(told)}
 

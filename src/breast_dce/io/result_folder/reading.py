@@ -16,8 +16,10 @@ from breast_dce.core.result import Analysis, Contrast, ModelInfo, Motion, YoloBo
 from breast_dce.core.threads import background
 from breast_dce.io.nifti import read_volume
 from breast_dce.io.result_folder.borrowed import record_and_images
-from breast_dce.io.result_folder.edits import edited_files, read_nipples, with_edits
-from breast_dce.io.result_folder.layout import AUTOMATIC, NIPPLES, PLAIN_T1
+from breast_dce.io.result_folder.edited_masks import read_nipples, with_edits
+from breast_dce.io.result_folder.edits import edited_files, file_warnings, missing_files, unused_masks
+from breast_dce.io.result_folder.identity import check_record_unchanged, record_sha256
+from breast_dce.io.result_folder.layout import AUTOMATIC, NIPPLES, PLAIN_T1, has_lesion_proposal
 from breast_dce.io.result_folder.predictions import read_predictions
 from breast_dce.io.shelf import is_large
 from breast_dce.measure.review import apply_review
@@ -35,14 +37,30 @@ def read_lean(folder: Path) -> Analysis:
     return apply_review(read_as_edited(folder, lean=True)[0])
 
 
-def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid]:
-    """The same with what the reader rejected still in place, and the grid in the files' own axis order."""
+def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid, list[str]]:
+    """The same with what the reader rejected still in place.
+
+    Also returns the grid in the files' own axis order, and the notes that say what each edited segment became.
+    """
+    before = record_sha256(folder)
+    try:
+        automatic, native_grid = _read_automatic(folder, lean)
+        analysis, notes = with_edits(automatic, edited_files(folder))
+    finally:
+        # If another analysis went in meanwhile, the files were partly its own, and may have caused an error.
+        check_record_unchanged(folder, before)
+    return analysis, native_grid, notes
+
+
+def _read_automatic(folder: Path, lean: bool) -> tuple[Analysis, Grid]:
     record, images = record_and_images(folder)
     motions = tuple(Motion(**motion) if motion else None for motion in record["motion"])
     posts = [f"phase-{index}.nii" for index in range(1, len(record["phases"]))]
     raws = [f"raw-{index}.nii" for index, motion in enumerate(motions, start=1) if motion and motion.applied]
     names = ["phase-0.nii", "body.nii.gz", "breast-otsu.nii.gz", "thorax-otsu.nii.gz"]
-    names += [f"{AUTOMATIC}/{name}.nii.gz" for name in ("breast", "fgt", *["lesions"] * bool(record["heatmaps"]))]
+    names += [f"{AUTOMATIC}/{name}.nii.gz" for name in ("breast", "fgt")]
+    if has_lesion_proposal(record):
+        names.append(f"{AUTOMATIC}/lesions.nii.gz")
     names += [f"heatmap-{name}.nii.gz" for name in record["heatmaps"]]
     if not (lean and is_large(_read(images / "phase-0.nii", mapped=True)[1].shape, 1 + len(posts))):
         names = posts + raws + names
@@ -74,7 +92,7 @@ def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid]
         body=on_grid("body.nii.gz"),
         breast=on_grid(f"{AUTOMATIC}/breast.nii.gz"),
         fgt=on_grid(f"{AUTOMATIC}/fgt.nii.gz"),
-        lesions=on_grid(f"{AUTOMATIC}/lesions.nii.gz") if record["heatmaps"] else None,
+        lesions=on_grid(f"{AUTOMATIC}/lesions.nii.gz") if has_lesion_proposal(record) else None,
         nipples_lps_mm=read_nipples(folder / AUTOMATIC / NIPPLES),
     )
     automatic = Analysis(
@@ -87,10 +105,10 @@ def read_as_edited(folder: Path, *, lean: bool = False) -> tuple[Analysis, Grid]
         heatmaps={name: files[f"heatmap-{name}.nii.gz"][0] for name in record["heatmaps"]},
         boxes=tuple(YoloBox((tuple(box[:3]), tuple(box[3:6])), box[6]) for box in record["yolo_boxes"]),
         models=tuple(ModelInfo(**model) for model in record["models"]),
-        warnings=tuple(record["warnings"]),
+        warnings=(*record["warnings"], *file_warnings(missing_files(folder), unused_masks(folder))),
         predictions=read_predictions(folder),
     )
-    return with_edits(automatic, edited_files(folder)), native_grid
+    return automatic, native_grid
 
 
 def read_automatic_mask(folder: Path, name: str) -> Array:

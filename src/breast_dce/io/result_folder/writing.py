@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,30 @@ from breast_dce.core.grid import Array, Grid, Volume
 from breast_dce.core.masks import Masks
 from breast_dce.core.orientation import Reorientation
 from breast_dce.core.result import Analysis
+from breast_dce.io.masks.given import GivenMasks, labels_sha256
 from breast_dce.io.nifti import write_volume
 from breast_dce.io.result_folder import layout
+from breast_dce.io.result_folder.edits import edited_files, unused_masks
+from breast_dce.io.result_folder.identity import present_edits_sha256
 from breast_dce.io.staging import staged
+
+
+@dataclass(frozen=True)
+class MaskSources:
+    """Where the measured masks came from, as ``result.json`` tells it. ``edits_sha256`` is as in ``identity``."""
+
+    edited: list[str]
+    given: list[str]
+    mask_notes: list[str]
+    unused_masks: list[str]
+    edits_sha256: str
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> MaskSources:
+        given = layout.read_record(folder).get("given", {})
+        notes = [note for mask in given.values() for note in mask["notes"]]
+        digest = present_edits_sha256(folder)
+        return cls(sorted(edited_files(folder)), sorted(given), notes, unused_masks(folder), digest)
 
 
 class ResultWriter:
@@ -69,7 +90,7 @@ class ResultWriter:
             if path.name.partition(".")[0] not in edited:
                 shutil.copyfile(path, self.stage / path.name)
 
-    def record(self, analysis: Analysis) -> None:
+    def record(self, analysis: Analysis, given: GivenMasks | None = None) -> None:
         self.wait()
         exam = analysis.exam
         record = {
@@ -85,11 +106,12 @@ class ResultWriter:
             "warnings": analysis.warnings,
             "origin": exam.origin,
             "yolo_boxes": [np.round([*np.ravel(b.corners_lps_mm), b.confidence], 3).tolist() for b in analysis.boxes],
+            "given": {name: {"sha256": labels_sha256(one), "notes": one.notes} for name, one in (given or {}).items()},
         }
         layout.write_json(self.stage / layout.RECORD, record)
 
-    def summary(self, findings: Findings, report: str, edited: Collection[str], timings_s: dict[str, float]) -> None:
-        write_result(self.stage / layout.RESULT, findings, edited, timings_s)
+    def summary(self, findings: Findings, report: str, sources: MaskSources, timings_s: dict[str, float]) -> None:
+        write_result(self.stage / layout.RESULT, findings, sources, timings_s)
         (self.stage / layout.REPORT).write_text(report, encoding="utf-8")
 
     def wait(self) -> None:
@@ -108,21 +130,29 @@ class ResultWriter:
 
 
 @contextmanager
-def result_writer(folder: Path, grid: Grid, on_written: Callable[[Path], None]) -> Iterator[ResultWriter]:
-    """A writer whose files appear in ``folder`` together, if the block ends without an error."""
-    with staged(folder) as stage:
+def result_writer(
+    folder: Path,
+    grid: Grid,
+    on_written: Callable[[Path], None],
+    before_commit: Callable[[ResultWriter], None] = lambda _: None,
+) -> Iterator[ResultWriter]:
+    """Give a writer whose files appear in ``folder`` together, if the block ends without an error.
+
+    ``before_commit`` is as in ``staged``.
+    """
+    with staged(folder, lambda _: before_commit(writer)) as stage:
         pool = ThreadPoolExecutor(2)
         try:
-            writer = ResultWriter(stage, grid, pool, on_written)
+            writer: ResultWriter = ResultWriter(stage, grid, pool, on_written)
             yield writer
             writer.wait()
         finally:
             pool.shutdown(cancel_futures=True)
 
 
-def write_result(path: Path, findings: Findings, edited: Collection[str], timings_s: dict[str, float]) -> None:
+def write_result(path: Path, findings: Findings, sources: MaskSources, timings_s: dict[str, float]) -> None:
     content: dict[str, Any] = {"format_version": layout.FORMAT_VERSION, "software": f"breast-dce {__version__}"}
-    layout.write_json(path, content | findings.as_json() | {"edited": sorted(edited), "timings_s": timings_s})
+    layout.write_json(path, content | findings.as_json() | asdict(sources) | {"timings_s": timings_s})
 
 
 def _narrowed(array: Array) -> Array:

@@ -20,11 +20,14 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.io.cohort import ExamRow, read_cohort
 from breast_dce.io.selection import Selection
+from breast_dce.io.staging import remove_abandoned, stages_within
 from breast_dce.io.table import listed
 from breast_dce.workflows.batch.capacity import this_machine, worker_environments
-from breast_dce.workflows.batch.exam import Outcome, Settings, SettingsRefused, update_result
+from breast_dce.workflows.batch.cluster import TlsFiles, cluster_workers
+from breast_dce.workflows.batch.exam import Outcome, Request, Settings, SettingsRefused, update_result
+from breast_dce.workflows.batch.notices import box_notices, measured_masks, stranded_edits
 from breast_dce.workflows.batch.tables import write_tables
-from breast_dce.workflows.batch.workers import Workers, cluster_workers, local_workers
+from breast_dce.workflows.batch.workers import Workers, local_workers
 from breast_dce.workflows.campaign.folder import CARRIED
 
 _LOOK_FOR_WORKERS_S = 2
@@ -32,13 +35,20 @@ _LOOK_FOR_WORKERS_S = 2
 
 @dataclass
 class Tally:
-    """``actions`` counts each ``Outcome.action``. ``failures`` gives the reason by the exam's id."""
+    """``actions`` counts each ``Outcome.action``. ``failures`` gives the reason by the exam's id.
+
+    ``analysed`` lists the ids of that action, and ``notices`` are for the user.
+    """
 
     actions: Counter[str] = field(default_factory=Counter)
     failures: dict[str, str] = field(default_factory=dict)
+    analysed: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
     def add(self, row: ExamRow, outcome: Outcome) -> None:
         self.actions[outcome.action] += 1
+        if outcome.action == "analysed":
+            self.analysed.append(row.id)
         if outcome.action == "failed":
             self.failures[row.id] = " ".join(outcome.reason.split())
 
@@ -49,6 +59,7 @@ def run_batch(
     *,
     workers: int | None = None,
     scheduler: str | None = None,
+    tls: TlsFiles | None = None,
     register: Literal["fast", "ants", "none"] = "fast",
     models: Sequence[str] = (),
     device: str = "auto",
@@ -70,7 +81,8 @@ def run_batch(
     def start(pool: Workers, row: ExamRow) -> Future[Outcome]:
         chosen = row.selection_over(selection or Selection())
         cells = {name: row.columns.get(name, "") for name in CARRIED}
-        return pool.executor.submit(update_result, row.exam, output / row.id, chosen, settings, cells)
+        request = Request(row.exam, output / row.id, chosen, measured_masks(row), cells)
+        return pool.executor.submit(update_result, request, settings)
 
     def tell(message: str) -> None:
         on_progress(Progress("batch", message, tally.actions.total() / len(rows)))
@@ -78,7 +90,7 @@ def run_batch(
     if scheduler is None:
         opening = local_workers(worker_environments(this_machine(settings.device), len(present), workers))
     else:
-        opening = cluster_workers(scheduler, workers)
+        opening = cluster_workers(scheduler, tls or TlsFiles(), workers, tell)
     with opening as pool, _locked(output):
         tell(f"{len(present)} exam(s), {pool.slots()} at a time" if pool.slots() else "Waiting for workers to join")
         since = time.monotonic()
@@ -90,6 +102,8 @@ def run_batch(
             reason = f": {tally.failures[row.id]}" if outcome.action == "failed" else ""
             tell(f"{len(rows) - left} of {len(rows)}{estimate}. {row.id} {outcome.action}{reason}")
         write_tables(rows, tally.failures, output)
+        remove_abandoned(stages_within(output))
+        tally.notices += [*box_notices(rows), *stranded_edits(rows, tally.analysed, output)]
     return tally
 
 

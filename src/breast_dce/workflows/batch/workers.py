@@ -1,8 +1,7 @@
-"""Where a batch's exams run: in local processes, or on a Dask cluster. Both are an ``Executor``."""
+"""Where a batch's exams run: what any kind of workers offer, and local processes."""
 
 from __future__ import annotations
 
-import logging
 import multiprocessing
 import os
 import signal
@@ -12,14 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 from queue import LifoQueue
 from typing import Any
 
-from breast_dce.core.errors import InputError
-
 _CLEAN_UP_S = 5
-_CONNECT_S = 10
 
 
 class WorkerLost(Exception):
@@ -40,35 +35,6 @@ def local_workers(environments: Sequence[dict[str, str]]) -> Iterator[Workers]:
     """A process for each set of environment variables."""
     with _Processes(environments) as executor:
         yield Workers(executor, lambda: len(environments), (WorkerLost,))
-
-
-@contextmanager
-def cluster_workers(address: str, most: int | None) -> Iterator[Workers]:
-    """The workers of a running scheduler, which may come and go. Nothing here listens on a port."""
-    if find_spec("distributed") is None:
-        raise InputError("--scheduler needs Dask. Run 'pip install distributed'.")
-    from distributed import Client, KilledWorker
-
-    # Dask logs tracebacks for a lost connection, which is reported here in one line.
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
-    try:
-        if not address.strip():
-            raise ValueError("the address is empty")
-        client = Client(address, timeout=_CONNECT_S, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at '{address}' ({error}). Give the address that 'dask scheduler' printed."
-        ) from error
-
-    def slots() -> int:
-        with suppress(OSError):
-            if client.status == "running":
-                threads = sum(client.nthreads().values())
-                return min(threads, most or threads)
-        raise ConnectionError(f"The scheduler at {address} is gone. Start it, and run the batch again.")
-
-    with client:
-        yield Workers(client.get_executor(pure=False), slots, (KilledWorker,))
 
 
 class _Processes(Executor):

@@ -15,6 +15,7 @@ from breast_dce.io.cohort import SUMMARY, free_id
 from breast_dce.io.files import path_from
 from breast_dce.io.nifti import read_volume
 from breast_dce.io.result_folder import layout
+from breast_dce.io.result_folder.identity import batch_columns
 from breast_dce.io.result_folder.sheet import Sheet, read_sheet
 from breast_dce.io.staging import is_empty, staged
 from breast_dce.io.table import Row, read_table
@@ -175,6 +176,7 @@ def _exam_rows(
         if on_progress:
             on_progress(Progress("campaign", f"Exam {index + 1} of {len(summary)}", index / len(summary)))
         layout.read_record(results / row["id"])
+        row = row | batch_columns(results / row["id"])
         rows.append({name: row.get(name) for name in ("id", *CARRIED)})
         if not blind:
             hints = row.get("pathology") or row.get("malignancy"), *_ranks(results / row["id"])

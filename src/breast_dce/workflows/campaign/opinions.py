@@ -13,7 +13,8 @@ from breast_dce.core.grid import Array, Box, Grid
 from breast_dce.core.masks import SIDE_LABELS
 from breast_dce.core.review import BREAST_TERMS, Review
 from breast_dce.io.result_folder import layout
-from breast_dce.io.result_folder.edits import edited_files, read_lesions
+from breast_dce.io.result_folder.edited_masks import read_saved_lesions
+from breast_dce.io.result_folder.edits import edited_files
 from breast_dce.io.result_folder.review import read_review
 from breast_dce.measure.regions import Region, cut_region, lesion_regions
 from breast_dce.metrics.outlines import shared_voxels
@@ -46,7 +47,8 @@ def read_opinion(reading: Path, grid: Grid, judged: bool) -> Opinion:
     edits = edited_files(reading)
     review, lesions = read_review(edits["review"]) if "review" in edits else Review(), None
     if judged:
-        labels = read_lesions(edits.get("lesions", reading / layout.AUTOMATIC / "lesions.nii.gz"), grid)
+        path = edits.get("lesions", reading / layout.AUTOMATIC / "lesions.nii.gz")
+        labels = read_saved_lesions(path, grid, layout.read_record(reading)["origin"]).labels
         lesions = {i: region for i, region in lesion_regions(labels, grid).items() if i not in review.rejected_lesions}
     cells = review.as_cells(lesions)
     return Opinion(review, lesions, {name: term for name in TERMS if (term := cells[name])})

@@ -99,7 +99,7 @@ def _begin(result: Path, ledger: Ledger, blind: bool) -> None:
     predicted = layout.read_json(result / layout.PREDICTIONS)["models"] if layout.PREDICTIONS in files else []
     with ledger.changing(replace(ledger.sheet, models=[*record["models"], *predicted])) as stage:
         if blind:
-            if record["heatmaps"]:
+            if layout.has_lesion_proposal(record):
                 body = read_volume(result / "body.nii.gz")
                 write_volume(stage / "lesions.nii.gz", Volume(np.zeros_like(body.array), body.grid))
             record, files = without_proposal(record | {"blind": True}, files)

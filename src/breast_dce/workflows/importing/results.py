@@ -19,10 +19,10 @@ from breast_dce.io.nifti import write_volume
 from breast_dce.io.result_folder import layout
 from breast_dce.io.result_folder.borrowed import IMAGES_CHANGED, record_and_images
 from breast_dce.io.result_folder.edits import edited_files
+from breast_dce.io.result_folder.identity import batch_columns
 from breast_dce.io.result_folder.sheet import SHEET, Sheet, read_sheet
 from breast_dce.io.staging import settle
 from breast_dce.io.table import read_table
-from breast_dce.workflows.batch.exam import STAMP
 from breast_dce.workflows.campaign.folder import CARRIED
 from breast_dce.workflows.importing.table import Entry, LeftOut, Made
 from breast_dce.workflows.session import Session
@@ -60,8 +60,8 @@ def _row(folder: Path, exam_id: str, summary: dict[str, str] | None) -> dict[str
     exam, review = session.stored.exam, session.review
     unsettled = _why_unsettled(session, sheet)
     standing = None if unsettled else session.regions.keys() - review.rejected_lesions
-    if summary is None:
-        summary = layout.read_json(folder / STAMP).get("columns", {}) if (folder / STAMP).is_file() else {}
+    # The summary may be of a later run, in which this id was another exam's and failed.
+    summary = batch_columns(folder) or summary or {}
     given = {name: summary.get(name) for name in CARRIED} | (sheet.columns if sheet else {})
     if unsettled and not review.is_graded:
         raise InputError(unsettled)

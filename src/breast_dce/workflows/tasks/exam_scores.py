@@ -14,7 +14,6 @@ from breast_dce.core.events import Progress
 from breast_dce.core.result import Analysis
 from breast_dce.inference.heatmaps import Detectors, load_detectors
 from breast_dce.io.cohort import ExamRow
-from breast_dce.io.lesion_mask import read_lesions
 from breast_dce.measure.regions import Region
 from breast_dce.metrics.detection import Candidates
 from breast_dce.metrics.groups import grouped, site_groups, size_groups
@@ -75,8 +74,7 @@ def search_exams(
     rows = exam_rows(job)
 
     def search(row: ExamRow, folder: Path) -> None:
-        analysis = analyse_row(row, job.device, detectors)
-        lesions = read_lesions(row.lesions, analysis.exam.grid) if row.lesions else []
+        analysis, lesions = analyse_row(row, folder, job.device, detectors)
         write_search(analysis, lesions, kind, detectors.threshold, folder)
         if also:
             also(analysis, lesions, folder)
