@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from breast_dce.core.exam import Phase
 from breast_dce.imaging.contrast import check_contrast
@@ -27,6 +28,18 @@ def test_an_exam_as_coarse_as_the_check_is_left_unchanged():
     post = exam.phases[1].array.copy()
     check_contrast(replace(exam, phases=(exam.phases[0], Phase(post))), masks.body)
     assert np.array_equal(post, exam.phases[1].array)
+
+
+@pytest.mark.parametrize("contrast", [0.0, 0.5])
+@pytest.mark.parametrize("breasts_registered", [True, False])
+@pytest.mark.parametrize("step", [(0, 4, 0), (0, 0, -4), (2, -3, 3)])
+def test_a_shift_of_8_mm_neither_hides_contrast_nor_passes_for_it(step, breasts_registered, contrast):
+    _, exam, masks = standard_phantom(plane="sagittal", contrast=contrast, motion_mm=0.0)
+    post = exam.phases[1].array
+    moved = ndimage.shift(post, step, order=0)
+    if breasts_registered:
+        moved = np.where(ndimage.maximum_filter(masks.breast, 9) > 0, post, moved)
+    assert check_contrast(replace(exam, phases=(exam.phases[0], Phase(moved))), masks.body).arrived is bool(contrast)
 
 
 def test_a_t1_alone_leaves_it_unknown():
