@@ -44,6 +44,19 @@ class _Fetched:
         vars(phase)["voxels"] = voxels
 
 
+@dataclass(frozen=True)
+class Timing:
+    """What an exam's clock needs besides the start of each phase.
+
+    ``injection_s`` is the time from the injection to the start of the first post-contrast phase, or None if unknown.
+    ``exact_times`` chooses the early and late phases by the exact times and one length for all phases. Results of
+    version 0.3 and earlier were measured that way, and keep it.
+    """
+
+    injection_s: float | None = None
+    exact_times: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Phase:
     """One time point: a float32 z-y-x array in the scanner's real-valued units.
@@ -51,11 +64,13 @@ class Phase:
     ``time_s`` counts from the start of the first post-contrast phase. It is None for the pre-contrast phase, which
     can be long before the injection, and wherever the source holds no time. ``source`` names the series or file.
     In a large exam ``array`` is mapped from disk at each use, so hold on to it no longer than needed.
+    ``timing`` is set on the pre-contrast phase, and holds for the whole exam.
     """
 
     array: _Fetched = _Fetched()
     time_s: float | None = None
     source: str = ""
+    timing: Timing = field(default_factory=Timing)
 
     @property
     def voxels(self) -> Voxels:
@@ -83,6 +98,10 @@ class DceExam:
     @property
     def posts(self) -> tuple[Phase, ...]:
         return self.phases[1:]
+
+    @property
+    def timing(self) -> Timing:
+        return self.phases[0].timing
 
     def reoriented(self, turn: Reorientation) -> DceExam:
         phases = tuple(replace(phase, array=np.ascontiguousarray(turn.array(phase.array))) for phase in self.phases)

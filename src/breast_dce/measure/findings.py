@@ -13,7 +13,7 @@ from breast_dce.measure.location import Locator
 from breast_dce.measure.parenchyma import MIN_FGT_ML, Parenchyma, asymmetry, is_symmetric
 from breast_dce.measure.predictions import graded, refusal_warnings, tissue_key
 from breast_dce.measure.regions import Region, lesion_regions
-from breast_dce.measure.timing import early_and_late, early_and_late_of, seconds_since_injection
+from breast_dce.measure.timing import early_and_late_of, seconds_since_injection_of
 
 NO_POSTS = "The exam has no post-contrast phase."
 NO_CONTRAST = "Contrast agent was not seen to arrive."
@@ -96,11 +96,10 @@ def _ranked_lesions(analysis: Analysis, regions: dict[int, Region], locator: Loc
 
 def _phase_infos(analysis: Analysis) -> tuple[PhaseInfo, ...]:
     phases = analysis.exam.phases
-    times_s = [phase.time_s for phase in phases]
-    middles_s = seconds_since_injection(times_s)
+    middles_s = seconds_since_injection_of(phases)
     roles: dict[int | None, Literal["pre", "early", "late"]] = {0: "pre"}
     if analysis.exam.posts:
-        early, late = early_and_late(times_s)
+        early, late = early_and_late_of(phases)
         roles |= {early: "early", late: "late"}
     motions = dict(enumerate(analysis.motion, start=1))
     return tuple(

@@ -9,7 +9,7 @@ from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array, Box, Volume
 from breast_dce.core.result import Analysis
 from breast_dce.measure.curves import curve_labels, percent_change
-from breast_dce.measure.timing import early_and_late, early_and_late_of
+from breast_dce.measure.timing import early_and_late_of, nearest_phases
 
 ISPY_EARLY_S, ISPY_LATE_S = 150.0, 450.0
 ISPY_MIN_PERCENT = 70.0
@@ -56,8 +56,7 @@ def functional_tumour_volume(exam: DceExam, box: Box, left_out: Array | None = N
 
     ``left_out`` marks voxels of the box that do not count, as the trial's "omit" regions do.
     """
-    times_s = [phase.time_s for phase in exam.phases]
-    early, late = early_and_late(times_s, ISPY_EARLY_S, ISPY_LATE_S) if exam.posts else (0, None)
+    early, late = nearest_phases(exam.phases, ISPY_EARLY_S, ISPY_LATE_S) if exam.posts else (0, None)
     if late is None:
         return None
     pre, first, last = (exam.phases[phase].array[box] for phase in (0, early, late))

@@ -16,7 +16,7 @@ from breast_dce.measure.morphology import describe_morphology
 from breast_dce.measure.predictions import with_probability
 from breast_dce.measure.regions import Region, as_triple
 from breast_dce.measure.size import diameters_mm
-from breast_dce.measure.timing import early_and_late, seconds_since_injection
+from breast_dce.measure.timing import early_and_late_of, seconds_since_injection_of
 
 FTV_MARGIN_MM = 5.0
 NO_LATE_PHASE = "No phase follows the early one by a minute or more."
@@ -24,14 +24,14 @@ NO_LATE_PHASE = "No phase follows the early one by a minute or more."
 
 def measure_lesion(analysis: Analysis, lesion_id: int, region: Region, locator: Locator) -> Lesion:
     exam = analysis.exam
-    times_s = [phase.time_s for phase in exam.phases]
-    early, late = early_and_late(times_s)
+    early, late = early_and_late_of(exam.phases)
     side = locator.side(region)
     location, unknown = locator.locate(region, side)
     main_piece, pieces = region.largest_piece()
     morphology = describe_morphology(main_piece, exam.phases[0].array, exam.phases[early].array)
     kinetics = lesion_kinetics(exam, region)
-    malignancy = baum_assessment(morphology, kinetics.worst if kinetics else None, seconds_since_injection(times_s))
+    middles_s = seconds_since_injection_of(exam.phases)
+    malignancy = baum_assessment(morphology, kinetics.worst if kinetics else None, middles_s)
     functional_ml = _functional_volume_ml(analysis, region)
     score = analysis.scores.get(lesion_id)
     if score is not None and not math.isfinite(score):
