@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pydicom
@@ -10,6 +11,8 @@ import SimpleITK
 
 from breast_dce.core.errors import InputError
 from breast_dce.io.load import inspect_exam, load_exam
+from breast_dce.io.scan import Notes
+from breast_dce.io.sources import find_scans
 from breast_dce.phantom.dicom import write_dicom
 from real_data import unpacked
 from studies import clean
@@ -44,6 +47,12 @@ def test_a_real_exam_gives_its_phases_without_a_warning(name, labels, times_s, p
 )
 def test_each_vendors_series_splits_into_its_phases(name, count):
     assert len(load_exam([unpacked("vendor-headers") / name]).phases) == count
+
+
+def test_the_times_of_a_philips_enhanced_file_are_read():
+    with ExitStack() as closing:
+        scans, _ = find_scans([unpacked("vendor-headers") / "philips_enhanced"], None, Notes(), closing)
+    assert [scan.stamps["DynamicScanBeginTime"] for scan in scans] == pytest.approx([0, 3, 6, 9], abs=0.01)
 
 
 def dynamic_files(name, pattern):

@@ -156,14 +156,6 @@ def test_paths_that_hold_no_exam_are_refused(tmp_path):
         load_exam([tmp_path / "notes.zip"])
 
 
-def test_deflated_files_are_refused_by_name(tmp_path):
-    images = study()[0]
-    for image in images:
-        image.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
-    with pytest.raises(InputError, match="deflated transfer syntax"):
-        loaded(images, tmp_path)
-
-
 def oversized_inputs(folder):
     """Small files whose headers claim too much."""
     save(tag(flat(study())[:3], Rows=65535, Columns=65535), folder / "wide")

@@ -52,13 +52,18 @@ def _lines(found: dict[str, Any]) -> list[str]:
         left_out[entry["description"], entry["reason"]].append(entry["label"])
     sections = {
         "Evidence": found["evidence"],
-        "Left out": [f"{', '.join(labels)} {text}".strip() + f": {why}" for (text, why), labels in left_out.items()],
+        "Left out": [f"{_some(labels)} {text}".strip() + f": {why}" for (text, why), labels in left_out.items()],
         "Warnings": found["warnings"],
     }
     for title, entries in sections.items():
         if entries:
             lines += ["", title, *(f"  {entry}" for entry in entries)]
     return lines
+
+
+def _some(labels: list[str], most: int = 12) -> str:
+    more = f" and {len(labels) - most} more (see --json)" if len(labels) > most else ""
+    return ", ".join(labels[:most]) + more
 
 
 def _time(time_s: float | None, index: int) -> str:

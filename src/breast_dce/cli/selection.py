@@ -19,13 +19,15 @@ class SelectionOptions:
     """The series in time order, pre-contrast first, by label or description: 2,4,7 or 3:2,3:3."""
     times: str | None = None
     """The start of each post-contrast phase in seconds: 0,90,180."""
+    injection: float | None = None
+    """Seconds from the injection to the start of the first post-contrast phase."""
 
     def selection(self) -> Selection:
         try:
             times_s = tuple(map(float, _entries(self.times)))
         except ValueError:
             raise InputError(f"--times {self.times} is not a list of seconds. Write it like 0,90,180.5.") from None
-        return Selection(self.study, _entries(self.phases), times_s)
+        return Selection(self.study, _entries(self.phases), times_s, self.injection)
 
 
 def _entries(text: str | None) -> tuple[str, ...]:

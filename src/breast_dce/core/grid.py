@@ -47,6 +47,8 @@ class Grid:
 
     def matches(self, other: Grid, tolerance_mm: float = 0.05) -> bool:
         """Whether both grids have the same voxels in the same order."""
+        if self.shape == other.shape and np.array_equal(self.affine, other.affine):
+            return True
         corners = np.vstack([np.zeros(3), np.diag(self.shape)])
         return self.shape == other.shape and np.allclose(
             self.to_lps(corners), other.to_lps(corners), rtol=0, atol=tolerance_mm

@@ -12,6 +12,8 @@ from breast_dce.io.selection import MIN_SPAN_S
 _DAY_S = 86_400
 _MIN_GAP_S, _MAX_GAP_S = 1.0, 3600.0
 """Phases that are all stamped within less than this carry the time of their export or anonymisation."""
+_OFFSETS: tuple[Stamp, ...] = ("DynamicScanBeginTime", "TriggerTime")
+"""Philips and GE stamp all phases of a series with its start, and count from there in these."""
 
 
 def across_midnight(times_of_day_s: Sequence[float]) -> list[float]:
@@ -50,15 +52,29 @@ def usual_gap_s(scans: Sequence[Scan]) -> float | None:
     return None
 
 
+def start_of_day_s(scan: Scan, study: Sequence[Scan]) -> float | None:
+    """Return the time of day at which a scan started, or None if its header does not tell."""
+    stamps = scan.stamps
+    if "AcquisitionTime" not in stamps:
+        return stamps.get("ContentTime")
+    together = [other for other in study if other.series == scan.series]
+    for stamp in _OFFSETS:
+        # Where all volumes of a series are stamped with its start, another stamp counts on from there.
+        if len(set(_values(together, "AcquisitionTime"))) == 1 and (offsets := _values(together, stamp)):
+            return stamps["AcquisitionTime"] + stamps[stamp] - min(offsets)
+    return stamps["AcquisitionTime"]
+
+
 def _clocks(scans: Sequence[Scan]) -> Iterator[tuple[str, list[float]]]:
     """Best first. Content Time is often that of the reconstruction, which lags by a varying amount."""
-    acquired, triggered = across_midnight(_values(scans, "AcquisitionTime")), _values(scans, "TriggerTime")
+    acquired = across_midnight(_values(scans, "AcquisitionTime"))
     yield "file header", _values(scans, "file header")
     yield "AcquisitionTime", acquired
-    if acquired and triggered and len(set(acquired)) > 1:
-        # GE stamps all phases of a series with its start, and counts from there in Trigger Time.
-        yield "AcquisitionTime plus TriggerTime", [sum(pair) for pair in zip(acquired, triggered, strict=True)]
-    yield "TriggerTime", triggered
+    for stamp in _OFFSETS:
+        offsets = _values(scans, stamp)
+        if offsets and len(set(acquired)) > 1:
+            yield f"AcquisitionTime plus {stamp}", [sum(pair) for pair in zip(acquired, offsets, strict=True)]
+        yield stamp, offsets
     yield "ContentTime", across_midnight(_values(scans, "ContentTime"))
     yield "SeriesTime", across_midnight(_values(scans, "SeriesTime"))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -20,6 +21,7 @@ from breast_dce.io.plan import Plan, plan_exam
 from breast_dce.io.scan import Scan, paste
 from breast_dce.io.selection import Selection
 from breast_dce.io.shelf import Shelf, is_large
+from breast_dce.measure.timing import seconds_since_injection
 
 AnyPath = str | PathLike[str]
 _READERS, _SHELVING_READERS = 4, 2
@@ -53,8 +55,9 @@ def _load(paths: Sequence[Path], selection: Selection | None, standard: bool) ->
             notes.warnings += _fill_unknown_voxels(plain_t1.array, None, plan.plain_t1)
     kept = _without_repeats(voxels, plan)
     origin = plan.phases[0].origin()
-    shown = str if origin else _without_file_names([*dict.fromkeys(scan.series for scan in plan.phases)])
+    shown = str if origin else _without_file_names(plan)
     phases = tuple(Phase(voxels[index], plan.times_s[index], shown(plan.phases[index].name)) for index in kept)
+    phases = (replace(phases[0], timing=plan.timing), *phases[1:])
     return DceExam(turn.grid(grid) if turn else grid, phases, plain_t1, tuple(map(shown, notes.warnings)), origin), grid
 
 
@@ -96,11 +99,16 @@ def inspect_exam(exam: AnyPath | Sequence[AnyPath], selection: Selection | None 
     """What ``load_exam`` would take and why, as JSON types. Of DICOM it reads only a few slices a volume."""
     with ExitStack() as closing:
         plan = plan_exam(exam_paths(exam), selection or Selection(), closing)
+    middles_s = dict(enumerate(seconds_since_injection(plan.times_s, plan.timing) or (), start=1))
     return {
-        "phases": [_facts(scan) | {"time_s": time} for scan, time in zip(plan.phases, plan.times_s, strict=True)],
+        "phases": [
+            _facts(scan) | {"time_s": plan.times_s[index], "since_injection_s": middles_s.get(index)}
+            for index, scan in enumerate(plan.phases)
+        ],
+        "injection_s": plan.timing.injection_s,
         "plain_t1": _facts(plan.plain_t1) if plan.plain_t1 else None,
         "evidence": plan.notes.evidence,
-        "ignored": plan.notes.ignored,
+        "ignored": plan.notes.left_out,
         "warnings": plan.notes.warnings,
     }
 
@@ -121,11 +129,13 @@ def _without_repeats(voxels: list[Voxels], plan: Plan) -> list[int]:
     return kept
 
 
-def _without_file_names(names: Sequence[str]) -> Callable[[str], str]:
+def _without_file_names(plan: Plan) -> Callable[[str], str]:
     from breast_dce.io.volume_scans import without_shared_words
 
-    short = without_shared_words(names)
-    pattern = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+    names = [*dict.fromkeys(scan.series for scan in plan.phases)]
+    others = {re.sub(r":\d+$", "", entry["label"]) for entry in plan.notes.ignored}
+    short = {name: without_shared_words([*names, name])[name] for name in others} | without_shared_words(names)
+    pattern = re.compile("|".join(map(re.escape, sorted(short, key=len, reverse=True))))
     return partial(pattern.sub, lambda match: short[match[0]])
 
 

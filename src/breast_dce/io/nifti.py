@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import gzip
+import re
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +16,11 @@ from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
 from breast_dce.core.errors import InputError
-from breast_dce.core.exam import Arrays
 from breast_dce.core.grid import Array, Grid, Volume
 from breast_dce.io.files import NIFTI_SUFFIXES, is_volume_name
-from breast_dce.io.limits import check_size
-from breast_dce.io.shelf import Shelf, is_large
+from breast_dce.io.nrrd import read_nrrd
+from breast_dce.io.volume_file import NotAnImage, checked_shape, kept_arrays
+from breast_dce.io.volume_file import VolumeFile as VolumeFile
 
 _FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _REVERSE_AXES = [2, 1, 0, 3]
@@ -30,17 +28,6 @@ _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 _SECONDS_PER_UNIT = {"sec": 1.0, "msec": 0.001}
 _FORM_TOLERANCE_MM = 0.5
 """A quaternion in float32 is off by a few tenths of a millimetre at the far corner of a volume turned by 180°."""
-
-
-@dataclass(frozen=True, eq=False)
-class VolumeFile:
-    """A file's volumes as z-y-x arrays, and their times where its header has any."""
-
-    array: Arrays
-    grid: Grid
-    times_s: tuple[float, ...] | None = None
-    fields: dict[str, str] = field(default_factory=dict)
-    """The keys and values of a NRRD header."""
 
 
 def read_volume(path: Path, *, mapped: bool = False) -> Volume:
@@ -61,12 +48,12 @@ def read_volume_file(path: Path, *, mapped: bool = False) -> VolumeFile:
     if not is_volume_name(path.name):
         raise InputError(f"{path.name} is not named like a volume. Give a .nii, .nii.gz, .nrrd or .nhdr file.")
     try:
-        file = _read_nifti(path, mapped) if path.name.lower().endswith(NIFTI_SUFFIXES) else _read_nrrd(path)
+        file = _read_nifti(path, mapped) if path.name.lower().endswith(NIFTI_SUFFIXES) else read_nrrd(path)
     except (
         OSError,
         EOFError,
         ValueError,
-        KeyError,
+        LookupError,
         RuntimeError,
         zlib.error,
         ImageFileError,
@@ -74,8 +61,6 @@ def read_volume_file(path: Path, *, mapped: bool = False) -> VolumeFile:
     ) as error:
         cause = str(error).strip().rpartition("\n")[2].strip(" -.")
         raise InputError(f"{path.name} is truncated or damaged ({cause}). Copy or convert it again.") from error
-    if file.array[0].dtype.kind not in "iuf":
-        raise InputError(f"{path.name} holds colour or complex voxels. Give magnitude images.")
     if not np.isfinite(file.grid.affine).all() or file.grid.voxel_ml < 1e-9:
         raise InputError(f"{path.name} has a voxel size of zero or no valid position. Convert it again from DICOM.")
     return file
@@ -102,7 +87,9 @@ def _read_nifti(path: Path, mapped: bool) -> VolumeFile:
     image = nibabel.load(path, mmap=False)
     if not isinstance(image, nibabel.Nifti1Image):
         raise ValueError("it is not a NIfTI image")
-    shape, count = _checked_shape(path, image.shape)
+    shape, count = checked_shape(path, image.shape)
+    if image.get_data_dtype().kind not in "iuf":
+        raise NotAnImage(path, "holds colour or complex voxels", "Give magnitude images.")
     space_unit, time_unit = image.header.get_xyzt_units()
     affine = _FLIP_RAS_LPS @ _nifti_affine_ras(path, image.header)[:, _REVERSE_AXES]
     affine[:3] *= _MM_PER_UNIT.get(space_unit, 1.0)
@@ -112,19 +99,16 @@ def _read_nifti(path: Path, mapped: bool) -> VolumeFile:
         specification = ((*shape[::-1], count), proxy.dtype, proxy.offset, proxy.slope, proxy.inter)
         volumes = ArrayProxy(stream.fobj, specification, mmap=mapped)
         stored = (volumes[..., index] for index in range(count)) if count > 1 else [np.asarray(volumes)[..., 0]]
-        arrays = _kept((_in_native_type(array.T) for array in stored), shape, count)
+        arrays = kept_arrays((_in_native_type(array.T) for array in stored), shape, count)
     step_s = float(image.header["pixdim"][4]) * _SECONDS_PER_UNIT.get(time_unit, 0.0)
     # One second is what writers put when they know nothing.
     timed = count > 1 and step_s > 1
-    return VolumeFile(arrays, Grid(shape, affine), tuple(step_s * index for index in range(count)) if timed else None)
+    by_dcm2niix = re.match(rb"TE=[^;]*;Time=", image.header["descrip"].tobytes()) is not None
+    return VolumeFile(arrays, Grid(shape, affine), step_s=step_s if timed else None, step_is_mean=by_dcm2niix)
 
 
 def _in_native_type(array: Array) -> Array:
     return array.astype(np.float32 if array.dtype.kind == "f" else array.dtype.newbyteorder("="), copy=False)
-
-
-def _kept(arrays: Iterable[Array], shape: tuple[int, ...], count: int) -> Arrays:
-    return Arrays(map(Shelf().put, arrays) if count > 1 and is_large(shape, count) else arrays)
 
 
 def _nifti_affine_ras(path: Path, header: nibabel.Nifti1Header) -> Array:
@@ -135,7 +119,10 @@ def _nifti_affine_ras(path: Path, header: nibabel.Nifti1Header) -> Array:
             "Convert it again from DICOM."
         )
     corners = np.vstack([np.diag(header.get_data_shape()[:3]), np.ones(3)])
-    apart_mm = np.abs((forms[0] - forms[-1]) @ np.column_stack([corners, (0, 0, 0, 1)])).max()
+    corners = np.column_stack([corners, (0, 0, 0, 1)])
+    apart_mm = np.abs((forms[0] - forms[-1]) @ corners).max()
+    # A qform cannot hold shear. Writers then store the nearest rotation, and the sform is the exact one.
+    apart_mm -= 2 * np.abs((forms[0] - _without_shear(forms[0])) @ corners).max()
     if apart_mm > _FORM_TOLERANCE_MM:
         raise InputError(
             f"The qform and sform of {path.name} contradict each other by up to {apart_mm:.1f} mm, so programs "
@@ -144,37 +131,11 @@ def _nifti_affine_ras(path: Path, header: nibabel.Nifti1Header) -> Array:
     return np.asarray(forms[0], float)
 
 
-def _read_nrrd(path: Path) -> VolumeFile:
-    import SimpleITK
-
-    reader = SimpleITK.ImageFileReader()
-    reader.SetImageIO("NrrdImageIO")
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    components, axes = reader.GetNumberOfComponents(), reader.GetDimension()
-    shape, count = _checked_shape(path, (*reader.GetSize(), components))
-    fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-    # ITK names no space for four dimensions, and always means LPS.
-    if "NRRD_space" not in fields and axes < 4:
-        raise InputError(
-            f"{path.name} names no anatomical space, so left cannot be told from right. Convert it again from DICOM."
-        )
-    array = SimpleITK.GetArrayFromImage(reader.Execute())
-    if components > 1:
-        array = np.moveaxis(array, -1, 0)
-    affine = np.eye(4)
-    affine[:3, :3] = (np.reshape(reader.GetDirection(), (axes, axes)) * reader.GetSpacing())[:3, 2::-1]
-    affine[:3, 3] = reader.GetOrigin()[:3]
-    times_s = None
-    if fields.get("MultiVolume.FrameIdentifyingDICOMTagUnits") == "ms" and "MultiVolume.FrameLabels" in fields:
-        times_s = tuple(float(label) / 1000 for label in fields["MultiVolume.FrameLabels"].split(","))
-    return VolumeFile(_kept(array.reshape(count, *shape), shape, count), Grid(shape, affine), times_s, fields)
-
-
-def _checked_shape(path: Path, sizes_xyz: tuple[int, ...]) -> tuple[tuple[int, ...], int]:
-    """The z-y-x shape and the number of volumes."""
-    shape, further = tuple(map(int, sizes_xyz[2::-1])), [int(size) for size in sizes_xyz[3:] if size != 1]
-    if len(shape) < 3 or min(sizes_xyz) < 1 or len(further) > 1:
-        raise InputError(f"{path.name} has the size {' x '.join(map(str, sizes_xyz))}. Give a 3D or 4D image.")
-    check_size(path.name, shape, prod(further))
-    return shape, prod(further)
+def _without_shear(affine: Array) -> Array:
+    spacing = np.linalg.norm(affine[:3, :3], axis=0)
+    if not (np.isfinite(affine).all() and spacing.all()):
+        return affine
+    left, _, right = np.linalg.svd(affine[:3, :3] / spacing)
+    upright = affine.copy()
+    upright[:3, :3] = left @ right * spacing
+    return upright

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from breast_dce.core.errors import InputError
+from breast_dce.core.exam import Timing
 from breast_dce.io.choice.dynamic import named_scans, note_choice, ranked_runs
 from breast_dce.io.choice.onset import from_pre_contrast, gains, note_enhancement, without_blanks
 from breast_dce.io.choice.plain_t1 import find_plain_t1
-from breast_dce.io.clock import elapsed_s
-from breast_dce.io.limits import check_size
+from breast_dce.io.choice.proof import proven_phases, without_copies, without_masks_and_summaries
+from breast_dce.io.limits import check_geometry, check_size
+from breast_dce.io.phase_times import find_timing, note_missing_phases, phase_times_s
 from breast_dce.io.scan import Notes, Scan, covered_share
 from breast_dce.io.selection import Selection
 from breast_dce.io.sources import find_scans
@@ -27,6 +29,7 @@ class Plan:
     gains: list[float]
     plain_t1: Scan | None
     notes: Notes
+    timing: Timing
 
 
 def plan_exam(paths: Sequence[Path], selection: Selection, closing: ExitStack) -> Plan:
@@ -42,6 +45,8 @@ def plan_exam(paths: Sequence[Path], selection: Selection, closing: ExitStack) -
         notes.evidence.append("The phases and their order were named by the user.")
     elif listed:
         phases = scans
+        for sift in (without_masks_and_summaries, without_copies, proven_phases):
+            phases = sift(phases, notes, listed=True)
     else:
         phases, *rivals = ranked_runs(scans, notes)
         plain_t1 = find_plain_t1([scan for run in rivals for scan in run], phases)
@@ -49,13 +54,18 @@ def plan_exam(paths: Sequence[Path], selection: Selection, closing: ExitStack) -
         note_choice(phases, rivals, notes)
     for scan in phases:
         scan.check()
+        check_geometry(scan.name, scan.grid)
     check_size(f"The series {phases[0].name}", phases[0].grid.shape, len(phases))
     phases = without_blanks(phases, notes)
     if not selection.phases:
         phases = from_pre_contrast(phases, notes)
     _check_grids(phases, notes)
     note_enhancement(phases, notes)
-    return Plan(phases, _times_s(phases, selection, notes), gains(phases, notes), plain_t1, notes)
+    times_s = phase_times_s(phases, selection, notes)
+    if not selection.phases:
+        note_missing_phases(phases, times_s, scans, notes)
+    timing = find_timing(phases, times_s, scans, selection, notes)
+    return Plan(phases, times_s, gains(phases, notes), plain_t1, notes, timing)
 
 
 def _check_grids(phases: list[Scan], notes: Notes) -> None:
@@ -73,22 +83,3 @@ def _check_grids(phases: list[Scan], notes: Notes) -> None:
             f"The phase {scan.name} is on another grid and is resampled to the pre-contrast one. "
             "Where it does not reach, nothing can be seen to enhance."
         )
-
-
-def _times_s(phases: list[Scan], selection: Selection, notes: Notes) -> list[float | None]:
-    posts = phases[1:]
-    if typed := selection.times_s:
-        if len(typed) != len(posts):
-            raise InputError(
-                f"{len(typed)} time(s) were given for {len(posts)} post-contrast phase(s). "
-                "Give one for each, and none for the pre-contrast phase."
-            )
-        notes.evidence.append("The times were given by the user.")
-        return [None, *(time - typed[0] for time in typed)]
-    # A single post-contrast phase starts at zero by definition, but only a working clock makes that a time.
-    if posts and (timed := elapsed_s(posts if len(posts) > 1 else phases)):
-        notes.evidence.append(f"The times are from {timed[1]}, and count from the first post-contrast phase.")
-        return [None, *timed[0][: len(posts)]]
-    if len(posts) > 1:
-        notes.warnings.append("The files hold no believable phase times, so they are unknown. Give them with --times.")
-    return [None] * len(phases)

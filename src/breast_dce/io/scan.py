@@ -12,7 +12,15 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array, Grid, Volume
 
 Component = Literal["magnitude", "water", "fat", "in-phase", "opposed-phase", "phase", "real", "imaginary"]
-Stamp = Literal["TemporalPosition", "AcquisitionTime", "TriggerTime", "ContentTime", "SeriesTime", "file header"]
+Stamp = Literal[
+    "TemporalPosition",
+    "AcquisitionTime",
+    "DynamicScanBeginTime",
+    "TriggerTime",
+    "ContentTime",
+    "SeriesTime",
+    "file header",
+]
 _COMPONENT_WORDS: dict[Component, set[str]] = {
     "water": {"W", "WATER"},
     "fat": {"F", "FAT"},
@@ -66,9 +74,20 @@ class Scan:
     """Whether it stands for several volumes that could not be told apart."""
     starts_late: bool = False
     """Whether its series is numbered as if a volume had come before the first."""
+    time_point: int | None = None
+    """Its number in the scanner's count of the dynamic scan."""
+    planned_time_points: int | None = None
+    injected_at_s: float | None = None
+    """The time of day at which its header says that contrast was injected."""
+    time_doubt: str | None = None
+    """A sentence that says why its time may be off."""
+    from_dicom: bool = False
     origin: Callable[[], dict[str, Any]] = dict
     samples: dict[Grid, Array] = field(default_factory=dict, init=False)
     """What was read to compare it with other scans."""
+    blocks: dict[Grid, Array] = field(default_factory=dict, init=False)
+    pairs: dict[tuple[int, int], Any] = field(default_factory=dict, init=False)
+    """Its comparisons with other scans, kept because each step of the choice asks for the same ones."""
 
     @property
     def name(self) -> str:
@@ -93,6 +112,14 @@ class Notes:
     evidence: list[str] = field(default_factory=list)
     ignored: list[dict[str, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unused_files: dict[str, str] = field(default_factory=dict)
+    """The reason for each file that belongs to no volume, by its name."""
+
+    @property
+    def left_out(self) -> list[dict[str, str]]:
+        """The volumes and series that are not used, and then the files."""
+        files = [{"label": name, "description": "", "reason": why} for name, why in sorted(self.unused_files.items())]
+        return self.ignored + files
 
     def leave_out(self, scans: Sequence[Scan], reason: str) -> None:
         self.ignored += [{"label": scan.label, "description": scan.description, "reason": reason} for scan in scans]

@@ -22,7 +22,7 @@ def write_preview(paths: Sequence[Path], selection: Selection | None, folder: Pa
     """Write ``preview.json``, and the phases that it lists as ``shown``: pre-contrast and early, as scanned."""
     with ExitStack() as closing:
         plan = plan_exam(paths, selection or Selection(), closing)
-        wanted = [0, early_and_late(plan.times_s)[0]] if len(plan.phases) > 1 else [0]
+        wanted = [0, early_and_late(plan.times_s, plan.timing)[0]] if len(plan.phases) > 1 else [0]
         shown = [index for index in wanted if plan.phases[index].grid.matches(plan.phases[0].grid)]
 
         def write(index: int) -> Array:
@@ -44,4 +44,5 @@ def write_preview(paths: Sequence[Path], selection: Selection | None, folder: Pa
     if t1 := plan.plain_t1:
         others.append({"label": t1.label, "description": t1.description, "reason": "it is the plain T1"})
     content = {"phases": phases, "others": others, "evidence": plan.notes.evidence, "warnings": plan.notes.warnings}
-    write_json(folder / "preview.json", content | {"shown": shown, "fingerprint": fingerprint(pre)})
+    facts = {"injection_s": plan.timing.injection_s, "shown": shown, "fingerprint": fingerprint(pre)}
+    write_json(folder / "preview.json", content | facts)

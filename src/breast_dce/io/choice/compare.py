@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from breast_dce.core.grid import Array
 ARRIVAL = 0.3
 """The ``enhancement`` from which contrast has arrived. Before against after gave 0.6 to 0.9 on real exams, two scans
 after it at most 0.1, and 8 mm of motion on the phantom about 0.2."""
+DOUBTFUL_GAIN = 1.15
 _MIN_CELLS = 30
 _DIFFERENCE_CELLS = 8000
 
@@ -31,6 +33,31 @@ class Pair:
         if len(first) < _MIN_CELLS or not _top(first) or not _top(second):
             return None
         return cls(first, second, (first > 0.2 * _top(first)) | (second > 0.2 * _top(second)))
+
+    def swapped(self) -> Pair:
+        return Pair(self.second, self.first, self.tissue)
+
+    @cached_property
+    def level(self) -> float:
+        """The ``enhancement`` that is left once a clear change of gain is taken out."""
+        if 1 / DOUBTFUL_GAIN < self.gain < DOUBTFUL_GAIN:
+            return self.enhancement()
+        return Pair(self.first, self.second / self.gain, self.tissue).enhancement()
+
+    def scatter(self) -> float:
+        """Return how far the tissue that rises least falls short of the median rise, in log units.
+
+        Contrast leaves most tissue as it was, so this is small from phase to phase unless the patient moved.
+        """
+        tissue = self.first > 0.15 * _top(self.first)
+        low, middle = np.quantile(self.second[tissue] / self.first[tissue], (0.1, 0.5))
+        return float(np.log(max(middle, 1e-9) / max(low, 1e-9)))
+
+    def histogram_change(self) -> float:
+        """Return how much the shape of the tissue's histogram changes, in log units. Motion and gain leave it."""
+        ranks = 1 - (self.first > 0.15 * _top(self.first)).mean() * np.array([0.9, 0.7, 0.5, 0.3, 0.15, 0.05])
+        first, second = (np.maximum(np.quantile(values, ranks), 1e-9) for values in (self.first, self.second))
+        return float(np.ptp(np.log(second / first)))
 
     def likeness(self) -> tuple[float, float]:
         """The correlation of log intensities overall, which sees the body's outline, and within tissue."""
@@ -63,6 +90,7 @@ class Pair:
         both = self.first + self.second
         return float(np.median(self.ratios(both >= np.quantile(both[self.tissue], 0.97))))
 
+    @cached_property
     def gain(self) -> float:
         """The factor by which the receiver's gain differs, or 1 where nothing shows that.
 
@@ -109,12 +137,13 @@ def differences(samples: Array) -> dict[int, tuple[int, int]]:
             if row == base or fit < best_fits[row] or 1 - fit > 0.5 * (1 - max(as_is[row, whole], as_is[row, base])):
                 continue
             # Pre-contrast is just as much post minus subtraction. But it has signal in all tissue.
-            if _evenness(samples[row], samples[whole]) < 0.8 * _evenness(samples[base], samples[whole]):
+            if evenness(samples[row], samples[whole]) < 0.8 * evenness(samples[base], samples[whole]):
                 found[row], best_fits[row] = (whole, base), fit
     return found
 
 
-def _evenness(part: Array, whole: Array) -> float:
+def evenness(part: Array, whole: Array) -> float:
+    """Return how evenly one image is a share of another in tissue, from 0 to 1. A subtraction is near 0."""
     tissue = whole > 0.2 * max(_top(whole), 0)
     if not tissue.any():
         return 0.0

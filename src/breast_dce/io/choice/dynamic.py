@@ -8,10 +8,11 @@ from breast_dce.core.errors import InputError
 from breast_dce.io.choice.families import families, is_derived, why_computed, why_locator, why_not_t1
 from breast_dce.io.choice.onset import shows_arrival
 from breast_dce.io.choice.sides import with_sides_joined
-from breast_dce.io.choice.sifting import ULTRAFAST_GAP_S, complete, sifted
+from breast_dce.io.choice.sifting import complete, sifted
 from breast_dce.io.clock import in_time_order, usual_gap_s
 from breast_dce.io.limits import check_size
 from breast_dce.io.scan import Notes, Scan
+from breast_dce.measure.timing import ULTRAFAST_GAP_S
 
 _COMPONENT_RANK = {"water": 2, "magnitude": 2, "in-phase": 1}
 

@@ -8,21 +8,27 @@ from statistics import median
 import numpy as np
 
 from breast_dce.core.errors import InputError
-from breast_dce.io.choice.compare import ARRIVAL, Pair
-from breast_dce.io.choice.sample import sample, usual_grid
-from breast_dce.io.choice.sifting import is_blank
+from breast_dce.io.choice.compare import ARRIVAL, DOUBTFUL_GAIN, Pair
+from breast_dce.io.choice.sample import is_blank, pair_of, usual_grid
 from breast_dce.io.clock import elapsed_s, in_time_order
 from breast_dce.io.scan import Notes, Scan
 
 _SURE_GAIN = (0.88, 1.25)
 """Ghosts of the enhancing heart can raise the noise by a tenth or more. Nothing but the gain lowers it."""
-_DOUBTFUL_GAIN = 1.15
 _LEAST_GAIN = 0.3
 _WAY_OUT = "Add the pre-contrast series, or name the phases in time order with --phases."
 
 
 def shows_arrival(run: Sequence[Scan]) -> bool:
     return max(_levels(run)) > ARRIVAL
+
+
+def first_enhanced(run: Sequence[Scan]) -> Scan | None:
+    """Return the first scan that shows contrast which the run's first scan does not."""
+    levels = _levels(run)
+    if max(levels) <= ARRIVAL:
+        return None
+    return next(scan for scan, level in zip(run, levels, strict=True) if level > min(ARRIVAL, max(levels) / 4))
 
 
 def without_blanks(run: list[Scan], notes: Notes) -> list[Scan]:
@@ -39,15 +45,14 @@ def from_pre_contrast(run: list[Scan], notes: Notes) -> list[Scan]:
     levels = _levels(run)
     if min(levels) < -ARRIVAL:
         run = _put_right(run, run[int(np.argmin(levels))], notes)
-        levels = _levels(run)
-    if max(levels) <= ARRIVAL:
+    if (arrival := first_enhanced(run)) is None:
         if sign := _sign_of_contrast(run):
             raise InputError(
                 f"No pre-contrast phase was found. Little enhances after the first phase, {run[0].name}, and {sign}. "
                 + _WAY_OUT
             )
         return run
-    first_post = next(index for index, level in enumerate(levels) if level > min(ARRIVAL, max(levels) / 4))
+    first_post = run.index(arrival)
     if first_post > 1:
         notes.leave_out(run[: first_post - 1], "it is an earlier pre-contrast phase")
         notes.warnings.append(
@@ -75,7 +80,7 @@ def note_enhancement(phases: Sequence[Scan], notes: Notes) -> None:
 
 def gains(phases: Sequence[Scan], notes: Notes) -> list[float]:
     """What each phase must be divided by. A gain is set once, so the phases that it concerns must agree on it."""
-    factors = [pair.gain() if pair else 1.0 for pair in _pairs(phases)]
+    factors = [pair.gain if pair else 1.0 for pair in _pairs(phases)]
     sure = [factor for factor in factors if not _SURE_GAIN[0] < factor < _SURE_GAIN[1]]
     if sure and max(sure) < 1.15 * min(sure):
         gain = median(sure)
@@ -91,7 +96,7 @@ def gains(phases: Sequence[Scan], notes: Notes) -> list[float]:
             f"as bright in {labels}. These phases are divided by that factor, so enhancement is an estimate."
         )
         return applied
-    if sure or max(factors) > _DOUBTFUL_GAIN:
+    if sure or max(factors) > DOUBTFUL_GAIN:
         notes.warnings.append(
             f"The receiver gain may have changed between phases, by a factor of up to {max(sure or factors):.2f}. "
             "That is too uncertain to correct, so enhancement may be misjudged."
@@ -102,16 +107,11 @@ def gains(phases: Sequence[Scan], notes: Notes) -> list[float]:
 def _pairs(run: Sequence[Scan]) -> list[Pair | None]:
     """Each phase against the first, which has None."""
     grid = usual_grid(run)
-    return [None, *(Pair.of(sample(run[0], grid), sample(scan, grid)) for scan in run[1:])]
-
-
-def _at_equal_gain(pair: Pair) -> Pair:
-    gain = pair.gain()
-    return pair if 1 / _DOUBTFUL_GAIN < gain < _DOUBTFUL_GAIN else Pair(pair.first, pair.second / gain, pair.tissue)
+    return [None, *(pair_of(run[0], scan, grid) for scan in run[1:])]
 
 
 def _levels(run: Sequence[Scan]) -> list[float]:
-    return [_at_equal_gain(pair).enhancement() if pair else 0.0 for pair in _pairs(run)]
+    return [pair.level if pair else 0.0 for pair in _pairs(run)]
 
 
 def _put_right(run: list[Scan], unenhanced: Scan, notes: Notes) -> list[Scan]:

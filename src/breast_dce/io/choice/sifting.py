@@ -10,28 +10,33 @@ from statistics import median
 
 import numpy as np
 
-from breast_dce.io.choice.compare import Pair, differences
+from breast_dce.io.choice.compare import differences
 from breast_dce.io.choice.families import is_derived
-from breast_dce.io.choice.sample import moved_onto, sample, usual_grid
+from breast_dce.io.choice.onset import shows_arrival
+from breast_dce.io.choice.place import most_original_first
+from breast_dce.io.choice.proof import proven_phases, without_copies, without_masks_and_summaries
+from breast_dce.io.choice.sample import is_blank, moved_onto, pair_of, sample, usual_grid
 from breast_dce.io.clock import elapsed_s, in_time_order, usual_gap_s
 from breast_dce.io.scan import Notes, Scan
+from breast_dce.measure.timing import ULTRAFAST_GAP_S
 
-ULTRAFAST_GAP_S = 20.0
 _OTHER_VOXEL_SIZE = 1.4
 
 
 def sifted(family: Sequence[Scan], notes: Notes) -> list[list[Scan]]:
     """The runs of phases in a family, each in time order. There are several where its scans show different things."""
     scans = in_time_order(family)[0]
-    if sum(not is_derived(scan) for scan in scans) > 1:
-        scans = _without(scans, list(filter(is_derived, scans)), "it was derived from the original images", notes)
+    scans = _without(scans, _marked_as_derived(scans), "it was derived from the original images", notes)
     scans = _without(
         scans, _second_reconstructions(scans), "it repeats an acquisition that another series holds", notes
     )
     scans = _without(scans, _ultrafast(scans), "it is an ultrafast phase among the ordinary ones", notes)
-    scans = _without_differences(scans, notes)
+    # Beside a sum, a phase would itself look like a difference.
+    scans = without_masks_and_summaries(scans, notes)
+    scans = without_copies(_without_differences(scans, notes), notes)
     runs = [in_time_order(run)[0] for run in _showing_the_same(scans)]
-    return [_without(run, _high_resolution(run), "it is a separate high-resolution scan", notes) for run in runs]
+    runs = [_without(run, _high_resolution(run), "it is a separate high-resolution scan", notes) for run in runs]
+    return [proven_phases(run, notes) for run in runs]
 
 
 def complete(run: Sequence[Scan], notes: Notes) -> list[Scan]:
@@ -51,14 +56,6 @@ def complete(run: Sequence[Scan], notes: Notes) -> list[Scan]:
     return scans
 
 
-def is_blank(scan: Scan, among: Sequence[Scan]) -> bool:
-    def constant(values: np.ndarray) -> bool:
-        values = values[np.isfinite(values)]
-        return not values.size or bool(values.min() == values.max())
-
-    return not scan.fault and constant(sample(scan, usual_grid(among))) and constant(scan.volume().array)
-
-
 def _without(scans: list[Scan], unwanted: list[Scan], reason: str, notes: Notes) -> list[Scan]:
     notes.leave_out(unwanted, reason)
     return [scan for scan in scans if scan not in unwanted]
@@ -70,12 +67,21 @@ def _is_part_of(scan: Scan, other: Scan) -> bool:
     return same_voxels and scan.grid.shape[1:] == other.grid.shape[1:]
 
 
+def _marked_as_derived(scans: list[Scan]) -> list[Scan]:
+    """They stay where the originals are no dynamic series: motion correction marks the phases themselves so."""
+    derived, originals = ([scan for scan in scans if is_derived(scan) == wanted] for wanted in (True, False))
+    if not derived or len(originals) < 2:
+        return []
+    return derived if shows_arrival(originals) or not shows_arrival(scans) else []
+
+
 def _second_reconstructions(scans: list[Scan]) -> list[Scan]:
     """Copies of a series, and filtered or motion-corrected versions, which keep the time of their acquisition."""
     moments = defaultdict(list)
-    for scan in sorted(scans, key=lambda scan: scan.place):
+    for scan in most_original_first(scans):
         if "AcquisitionTime" in scan.stamps:
-            moments[scan.stamps["AcquisitionTime"], scan.stamps.get("TriggerTime")].append(scan)
+            offsets = scan.stamps.get("TriggerTime"), scan.stamps.get("DynamicScanBeginTime")
+            moments[scan.stamps["AcquisitionTime"], offsets].append(scan)
     grid = usual_grid(scans)
     return [
         scan
@@ -119,13 +125,12 @@ def _showing_the_same(scans: list[Scan]) -> list[list[Scan]]:
     grid = usual_grid(scans)
 
     def alike(one: Scan, other: Scan) -> bool:
-        pair = Pair.of(sample(one, grid), sample(other, grid))
-        overall, in_tissue = pair.likeness() if pair else (0, 0)
+        pair = pair_of(one, other, grid)
+        overall, in_tissue = pair.likeness() if pair and not pair.has_holes() else (0, 0)
         return overall > 0.7 and in_tissue > -0.2
 
     def fits(run: list[Scan], scan: Scan) -> bool:
-        pair = Pair.of(sample(run[0], grid), sample(scan, grid))
-        return pair is not None and not pair.has_holes() and any(alike(member, scan) for member in run[::-1][:4])
+        return any(alike(member, scan) for member in run[::-1][:8])
 
     def continues(run: list[Scan], scan: Scan) -> bool:
         if any(member.series == scan.series for member in run) or fits(run, scan):

@@ -14,6 +14,7 @@ from pydicom.filereader import data_element_generator
 from pydicom.tag import BaseTag
 
 from breast_dce.core.errors import InputError
+from breast_dce.io.compression import decompressed, decompressor, inflated
 from breast_dce.io.dicom.tags import WANTED, Element, Tags
 from breast_dce.io.files import SourceFile
 from breast_dce.io.limits import MAX_FILES, check_size
@@ -73,31 +74,50 @@ class _Elements:
     meta: dict[int, str]
     wanted: dict[BaseTag, Element]
     pixels: tuple[int, int] | None
+    deflated_at: int | None = None
 
 
 def read_header(file: SourceFile) -> Header | None:
-    """None for a file that is not DICOM."""
+    """Read the header of a DICOM file, which may be gzipped or deflated. Returns None for any other file."""
     try:
         with file.open() as stream:
             start = stream.read(_USUAL_HEADER_BYTES)
-            # Old archives leave out the preamble, and start with group 2 or 8.
-            offset = 132 if start[128:132] == b"DICM" else 0
-            if not offset and start[:2] not in (b"\x02\x00", b"\x08\x00"):
-                return None
+            if (offset := _first_element_at(start)) is None:
+                return _packed_header(file, start)
             elements = None
             # Parsing from memory is twice as fast, and most headers fit.
             with suppress(Exception):
                 elements = _elements(BytesIO(start), offset, file.size)
             if not elements or not elements.pixels:
                 elements = _elements(stream, offset, file.size)
-            return _header(file, elements, stream)
+            if elements.deflated_at is None:
+                return _header(file, elements, stream)
+        file = inflated(file, elements.deflated_at)
+        with file.open() as stream:
+            return _header(file, _elements(stream, offset, file.size, is_inflated=True), stream)
     except InputError:
         raise
     except Exception:  # pydicom raises errors of a dozen types on broken bytes.
         return Header(file, Tags({}, "<"), damaged=True)
 
 
-def _elements(stream: IO[bytes], offset: int, size: int) -> _Elements:
+def _first_element_at(start: bytes) -> int | None:
+    if start[128:132] == b"DICM":
+        return 132
+    # Old archives leave out the preamble, and start with group 2 or 8.
+    return 0 if start[:2] in (b"\x02\x00", b"\x08\x00") else None
+
+
+def _packed_header(file: SourceFile, start: bytes) -> Header | None:
+    if not (opener := decompressor(start)):
+        return None
+    with file.open() as packed, opener(packed) as stream:
+        if _first_element_at(stream.read(132)) is None:
+            return None
+    return read_header(decompressed(file, opener))
+
+
+def _elements(stream: IO[bytes], offset: int, size: int, *, is_inflated: bool = False) -> _Elements:
     """pydicom's ``dcmread`` takes three times as long, and would inflate a deflated file whatever its size."""
     pixels = None
     longest = min(size, _MAX_HEADER_VALUE_BYTES)
@@ -113,7 +133,9 @@ def _elements(stream: IO[bytes], offset: int, size: int) -> _Elements:
     group = data_element_generator(binary, False, True, lambda tag, _vr, length: tag >> 16 != 2 or length > 2**16)
     meta = {int(element.tag): (element.value or b"").decode("latin-1").strip("\0 ") for element in group}
     if meta.get(_SYNTAX) == uid.DeflatedExplicitVRLittleEndian:
-        return _Elements(meta, {}, None)
+        if not is_inflated:
+            return _Elements(meta, {}, None, deflated_at=stream.tell())
+        meta[_SYNTAX] = uid.ExplicitVRLittleEndian
     body_at = stream.tell()
     # Files that name the wrong one of implicit and explicit VR are common enough to look instead.
     implicit = not re.fullmatch(rb"[A-Z]{2}", stream.read(6)[4:])
@@ -130,8 +152,7 @@ def _header(file: SourceFile, elements: _Elements, stream: IO[bytes]) -> Header:
     plain = Header(file, tags, syntax)
     kind = tags.text("SOPClassUID") or elements.meta.get(_STORED_CLASS)
     if not elements.pixels:
-        cut = syntax != uid.DeflatedExplicitVRLittleEndian and (not kind or kind in _MR_CLASSES)
-        return Header(file, tags, syntax, damaged=cut)
+        return Header(file, tags, syntax, damaged=not kind or kind in _MR_CLASSES)
     if kind not in _MR_CLASSES and tags.text("Modality") != "MR":
         return plain
     if (tags.binary("SamplesPerPixel", "H") or 1) != 1 or plain.pixel_bytes not in (1, 2, 4):
@@ -158,6 +179,7 @@ def _frames(elements: dict[BaseTag, Element], tags: Tags) -> tuple[Tags, ...]:
     if _PER_FRAME_GROUPS not in elements:
         return (tags,)
     dataset = Dataset(elements)
+    tags = tags.with_injection(dataset.get("ContrastBolusAgentSequence", ()))
     for shared in dataset.get("SharedFunctionalGroupsSequence", ()):
         tags = tags.with_groups(shared)
     return tuple(tags.with_groups(groups) for groups in dataset.PerFrameFunctionalGroupsSequence)

@@ -16,6 +16,10 @@ from breast_dce.io.dicom.pixels import read_frames
 from breast_dce.io.limits import MAX_AXIS_VOXELS
 from breast_dce.io.scan import Protocol
 
+_MAX_LOSS = 0.03
+_MAX_SHEAR = 0.05
+"""How far slices may move sideways for each millimetre along their normal: about 3 degrees."""
+
 
 @dataclass(frozen=True, eq=False)
 class Stack:
@@ -72,7 +76,7 @@ def _nature(protocol: Protocol) -> tuple[str, tuple[str, ...], float]:
 
 
 def _without_copies(frames: list[Frame]) -> list[Frame]:
-    """A file that was exported twice may have a new UID, so its pixels decide."""
+    """A file that was exported twice may have a new UID, and an anonymiser may repeat one, so the pixels decide."""
     marks = ("ImagePositionPatient", "InstanceNumber", "AcquisitionTime", "ContentTime", "TriggerTime")
     kept: dict[tuple[int | bytes, ...], list[Frame]] = defaultdict(list)
     for frame in sorted(frames, key=lambda frame: frame.header.damaged):
@@ -83,10 +87,14 @@ def _without_copies(frames: list[Frame]) -> list[Frame]:
 
 
 def _is_copy(frame: Frame, twin: Frame) -> bool:
-    if frame.tags.raw("SOPInstanceUID") == twin.tags.raw("SOPInstanceUID"):
+    same_uid = frame.tags.raw("SOPInstanceUID") == twin.tags.raw("SOPInstanceUID")
+    if same_uid and frame.header.damaged:
         return True
     first, second = read_frames([frame, twin])
-    return bool(first.any()) and np.array_equal(first, second)
+    if same_uid and frame.header.syntax != twin.header.syntax:
+        # Lossy compression changes the pixels a little.
+        return bool(np.abs(first - second).mean() <= _MAX_LOSS * np.abs(first).mean())
+    return (same_uid or bool(first.any())) and np.array_equal(first, second)
 
 
 def _axes(frame: Frame) -> Array:
@@ -110,6 +118,7 @@ def _stack(frames: list[Frame], positions_mm: Array, protocol: Protocol) -> Stac
     offsets_mm = (positions_mm - positions_mm[0]) @ axes
     depths_mm, steps_mm = offsets_mm[:, 0], np.diff(offsets_mm[:, 0])
     spacing_mm, fault = max(tags.number("SliceThickness") or 1.0, SAME_POSITION_MM), None
+    shear = np.zeros(2)
     if len(frames) > 1:
         usual_mm = max(float(np.quantile(steps_mm, 0.5, method="lower")), depths_mm[-1] / MAX_AXIS_VOXELS)
         slots = np.cumsum([0, *np.maximum(np.rint(steps_mm / usual_mm), 1)]).astype(int)
@@ -123,10 +132,13 @@ def _stack(frames: list[Frame], positions_mm: Array, protocol: Protocol) -> Stac
         elif np.abs(depths_mm - slots * spacing_mm).max() > 0.2 * spacing_mm:
             fault = f"has slices at uneven distances, from {steps_mm.min():.2f} to {steps_mm.max():.2f} mm"
         elif (sideways_mm := np.abs(offsets_mm[:, 1:]).max()) > 0.5 + 0.002 * depths_mm[-1]:
-            fault = f"has slices that are shifted sideways against each other by up to {sideways_mm:.1f} mm"
+            shear = offsets_mm[-1, 1:] / depths_mm[-1]
+            if np.abs(shear).max() > _MAX_SHEAR or np.abs(offsets_mm[:, 1:] - np.outer(depths_mm, shear)).max() > 0.2:
+                fault = f"has slices that are shifted sideways against each other by up to {sideways_mm:.1f} mm"
         frames = [frames[index] for index in np.searchsorted(slots, np.arange(slots[-1] + 1))]
     affine = np.eye(4)
     affine[:3, :3] = axes * (spacing_mm, *tags.numbers("PixelSpacing"))
+    affine[:3, 0] += spacing_mm * axes[:, 1:] @ shear
     affine[:3, 3] = positions_mm[0]
     return Stack(frames, Grid((len(frames), *frames[0].header.plane_shape), affine), protocol, fault)
 

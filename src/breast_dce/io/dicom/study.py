@@ -9,14 +9,16 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
-from pydicom.uid import UID, DeflatedExplicitVRLittleEndian
+from pydicom.uid import UID
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Array
-from breast_dce.io.dicom.attributes import STAMPS, stamp_values
-from breast_dce.io.dicom.header import Frame, Header
+from breast_dce.io.dicom.attributes import stamp_values
+from breast_dce.io.dicom.header import Header
 from breast_dce.io.dicom.pixels import read_frames
-from breast_dce.io.dicom.stacks import Stack, stacks_of
+from breast_dce.io.dicom.series import Series, series_of
+from breast_dce.io.dicom.stacks import Stack
+from breast_dce.io.dicom.timing import stamps_of, time_points
 from breast_dce.io.limits import MAX_FILES, check_size
 from breast_dce.io.scan import Notes, Scan
 
@@ -36,13 +38,10 @@ def study_scans(headers: Sequence[Header], study: int | None, notes: Notes) -> l
     images = _one_study([header for header in headers if header.frames], study)
     if sum(len(header.frames) for header in images) > MAX_FILES:
         raise InputError(f"The study has more than {MAX_FILES:,} images, the limit. Give only the dynamic series.")
-    series: dict[tuple[float, str], list[Frame]] = defaultdict(list)
-    for header in images:
-        key = header.tags.number("SeriesNumber") or 0, header.tags.text("SeriesInstanceUID")
-        series[key] += [Frame(header, index, tags) for index, tags in enumerate(header.frames)]
     others = [header for header in headers if not header.frames]
-    scans = [scan for key in sorted(series) for scan in _series_scans(key[0], series[key], others)]
-    _note_other_files(others, images[0].tags.text("StudyInstanceUID"), notes)
+    all_series = series_of(images)
+    scans = [scan for series in all_series for scan in _series_scans(series, others)]
+    _note_unused_files(headers, images, all_series, notes)
 
     totals, seen = Counter(scan.label for scan in scans), Counter[str]()
     for place, scan in enumerate(scans):
@@ -55,8 +54,6 @@ def study_scans(headers: Sequence[Header], study: int | None, notes: Notes) -> l
 def why_no_image(header: Header) -> str:
     if header.damaged:
         return "truncated or damaged"
-    if header.syntax == DeflatedExplicitVRLittleEndian:
-        return "stored in the deflated transfer syntax, which is not read"
     if header.tags.text("Modality") == "MR":
         return "not a grey MR image with a position, an orientation and a pixel size"
     kind = UID(header.tags.text("SOPClassUID"))
@@ -83,26 +80,24 @@ def _one_study(images: list[Header], wanted: int | None) -> list[Header]:
     raise InputError("\n".join([f"{problem}:", *lines, "Pick one with --study NUMBER, or give its folder alone."]))
 
 
-def _series_scans(number: float, frames: list[Frame], others: list[Header]) -> Iterator[Scan]:
-    first = frames[0].header
-    series_uid = first.tags.text("SeriesInstanceUID")
-    folder = PurePosixPath(first.file.name).parent
-    stacks = list(stacks_of(frames))
-    instances, time_points = (
+def _series_scans(series: Series, others: list[Header]) -> Iterator[Scan]:
+    number, frames, stacks = series.number, series.frames, series.stacks
+    folder = PurePosixPath(frames[0].header.file.name).parent
+    points = time_points(stacks)
+    instances, positions = (
         stamp_values([frame.tags for frame in frames], name) or [0] for name in ("InstanceNumber", "TemporalPosition")
     )
     damaged = [other for other in others if other.damaged]
-    lost = [header for header in damaged if _is_lost_from(header, series_uid, stacks)]
+    lost = [header for header in damaged if _is_lost_from(header, series)]
     neighbours = [header.file.name for header in damaged if PurePosixPath(header.file.name).parent == folder]
     for stack in stacks:
         check_size(f"Series {number:g}", stack.grid.shape)
         broken = [frame.header for frame in stack.frames if frame.header.damaged] + lost
-        tags = [frame.tags for frame in stack.frames]
-        stamps = {stamp: values for stamp in STAMPS if (values := stamp_values(tags, stamp))}
+        tags, stamps = stack.frames[0].tags, stamps_of(stack)
         yield Scan(
             label=f"{number:.0f}",
             description=stack.frames[0].header.prose("SeriesDescription"),
-            series=f"{number} {series_uid}",
+            series=f"{number} {series.uids[0]}",
             place=(number, 0),
             grid=stack.grid,
             read=partial(_read, stack),
@@ -112,16 +107,20 @@ def _series_scans(number: float, frames: list[Frame], others: list[Header]) -> I
             fault=f"has a truncated or damaged file, {broken[0].file.name}" if broken else stack.fault,
             damaged_neighbour=neighbours[0] if neighbours and not broken else None,
             unsorted=stack.unsorted,
-            starts_late=min(instances) == len(stack.frames) + 1 or min(time_points) == 2,
+            starts_late=min(instances) == len(stack.frames) + 1 or min(positions) == 2,
+            time_point=points.get(stack),
+            planned_time_points=int(tags.number("NumberOfTemporalPositions") or 0) or None,
+            injected_at_s=tags.time_of_day_s("ContrastBolusStartTime"),
+            from_dicom=True,
             origin=partial(_origin, stack),
         )
 
 
-def _is_lost_from(damaged: Header, series_uid: str, stacks: list[Stack]) -> bool:
+def _is_lost_from(damaged: Header, series: Series) -> bool:
     """Whether a file that was cut within its header belongs to the series, and no whole copy of it is there."""
     instance = damaged.tags.raw("SOPInstanceUID")
-    return damaged.tags.text("SeriesInstanceUID") == series_uid and not any(
-        frame.tags.raw("SOPInstanceUID") == instance for stack in stacks for frame in stack.frames
+    return damaged.tags.text("SeriesInstanceUID") in series.uids and not any(
+        frame.tags.raw("SOPInstanceUID") == instance for stack in series.stacks for frame in stack.frames
     )
 
 
@@ -147,14 +146,27 @@ def _origin(stack: Stack) -> dict[str, Any]:
     }
 
 
-def _note_other_files(others: list[Header], study_uid: str, notes: Notes) -> None:
-    series = {
-        (header.prose("SeriesNumber"), header.prose("SeriesDescription"), why_no_image(header))
-        for header in others
-        if header.tags.text("StudyInstanceUID") == study_uid or header.syntax == DeflatedExplicitVRLittleEndian
-    }
-    notes.ignored += [{"label": label, "description": text, "reason": why} for label, text, why in sorted(series)]
-    if damaged := [header.file.name for header in others if header.damaged]:
+def _note_unused_files(headers: Sequence[Header], images: list[Header], series: list[Series], notes: Notes) -> None:
+    """List the series of the study that hold no image, and by name each other file that no volume uses."""
+    used = {frame.header for one in series for stack in one.stacks for frame in stack.frames}
+    unsorted = {frame.header for one in series if any(stack.unsorted for stack in one.stacks) for frame in one.frames}
+    in_study, study_uid = set(images), images[0].tags.text("StudyInstanceUID")
+    image_series = {uid for one in series for uid in one.uids}
+    other_series = set()
+    for header in headers:
+        if header in used or header in unsorted:
+            continue
+        if header.frames:
+            why = "it repeats another file" if header in in_study else "it belongs to another study"
+            notes.unused_files[header.file.name] = why
+        elif header.tags.text("StudyInstanceUID") == study_uid and (
+            header.tags.text("SeriesInstanceUID") not in image_series
+        ):
+            other_series.add((header.prose("SeriesNumber"), header.prose("SeriesDescription"), why_no_image(header)))
+        else:
+            notes.unused_files[header.file.name] = f"it is {why_no_image(header)}"
+    notes.ignored += [{"label": label, "description": text, "reason": why} for label, text, why in sorted(other_series)]
+    if damaged := [header.file.name for header in headers if header.damaged and not header.frames]:
         notes.warnings.append(
             f"{len(damaged)} DICOM file(s) are truncated or damaged, such as {damaged[0]}. "
             "Check that no phase is missing."

@@ -24,9 +24,15 @@ _KEYWORDS = """
     StudyInstanceUID SeriesInstanceUID StudyID SeriesNumber AcquisitionNumber InstanceNumber ImagePositionPatient
     ImageOrientationPatient FrameOfReferenceUID TemporalPositionIdentifier TemporalPositionIndex SamplesPerPixel
     NumberOfFrames Rows Columns PixelSpacing BitsAllocated BitsStored PixelRepresentation RescaleIntercept RescaleSlope
+    NumberOfTemporalPositions ContrastBolusStartTime ContrastBolusAgentSequence
     Laterality SpecificCharacterSet SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """
-_PRIVATE = {"GEImageComponent": 0x0043102F, "PhilipsScaleIntercept": 0x2005100D, "PhilipsScaleSlope": 0x2005100E}
+_PRIVATE = {
+    "GEImageComponent": 0x0043102F,
+    "PhilipsScaleIntercept": 0x2005100D,
+    "PhilipsScaleSlope": 0x2005100E,
+    "PhilipsDynamicScanBeginTime": 0x200510A0,
+}
 _PHILIPS_FRAME_SEQUENCE = 0x2005140F
 _NAMES = {keyword_dict[keyword]: keyword for keyword in _KEYWORDS.split()} | {tag: n for n, tag in _PRIVATE.items()}
 _MACROS = [
@@ -70,6 +76,12 @@ class Tags:
         for item in _first_items(groups, _MACROS):
             raw |= _raw_values(item.values())
         return Tags(raw, self.byte_order)
+
+    def with_injection(self, agents: Iterable[Dataset]) -> Tags:
+        """Add the start of the first injection that a multi-frame file's contrast agents record."""
+        profiles = [Tag("ContrastAdministrationProfileSequence")]
+        first = next((item for agent in agents for item in _first_items(agent, profiles)), Dataset())
+        return Tags(self._raw | _raw_values(first.values()), self.byte_order)
 
     def raw(self, keyword: str) -> bytes:
         return self._raw.get(keyword, b"")

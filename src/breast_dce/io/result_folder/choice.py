@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 import re
+from dataclasses import asdict
 from typing import Any
 
+from breast_dce.core.exam import DceExam, Timing
 from breast_dce.io.volume_scans import without_shared_words
 
 Choice = tuple[tuple[str, ...], tuple[float, ...]]
 """The labels of the phases, and the start of each post-contrast one in seconds if that is known."""
+
+
+def phase_records(exam: DceExam) -> list[dict[str, Any]]:
+    """Return the ``phases`` of ``analysis.json``."""
+    pre, *posts = ({"time_s": phase.time_s, "source": phase.source} for phase in exam.phases)
+    return [{**pre, "timing": asdict(exam.timing)}, *posts]
+
+
+def recorded_timing(record: dict[str, Any]) -> Timing:
+    """Return the timing in the content of ``analysis.json``. Versions up to 0.3 stored none."""
+    pre = record["phases"][0]
+    return Timing(**pre["timing"]) if "timing" in pre else Timing(exact_times=True)
 
 
 def present_choice(preview: dict[str, Any]) -> Choice:

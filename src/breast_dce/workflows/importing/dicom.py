@@ -15,11 +15,15 @@ from breast_dce.core.events import OnProgress, Progress
 from breast_dce.core.orientation import Reorientation
 from breast_dce.io.cohort import free_id
 from breast_dce.io.dicom.header import Header, read_header
+from breast_dce.io.dicom.study import why_no_image
 from breast_dce.io.files import list_files
 from breast_dce.io.plan import Plan, plan_exam
 from breast_dce.io.selection import Selection
+from breast_dce.io.sources import why_not_dicom
 from breast_dce.reports.panels import PLANE_NAMES
 from breast_dce.workflows.importing.table import Entry, LeftOut
+
+_NAMED_FILES = 5
 
 
 @dataclass(eq=False)
@@ -66,6 +70,10 @@ class Study:
             "use_study": self.number,
             "protocol": ", ".join(filter(None, protocol)),
             "import_warnings": " ".join(plan.notes.warnings),
+            "series_left_out": "; ".join(
+                " ".join(filter(None, (entry["label"], entry["description"]))) + f": {entry['reason']}"
+                for entry in plan.notes.ignored
+            ),
         }
 
 
@@ -81,13 +89,14 @@ def dicom_entries(root: Path, on_progress: OnProgress) -> Iterator[Entry]:
 
 
 def each_study(root: Path, on_progress: OnProgress) -> Iterator[Study | LeftOut]:
-    """Every study with MR images, and the places that could not be read."""
-    studies, problems = _search(root, on_progress)
+    """Every study with MR images, the places that could not be read, and the files that hold no such image."""
+    studies, problems, other_files = _search(root, on_progress)
     if not studies and not problems:
+        found = "".join(f"\n  {entry.name}: {entry.reason}" for entry in other_files[:_NAMED_FILES])
         raise InputError(
-            f"There is no MR image in DICOM files or zips under {root}. Give the top folder of the studies."
+            f"There is no MR image in DICOM files or zips under {root}. Give the top folder of the studies.{found}"
         )
-    yield from problems
+    yield from problems + other_files
     below: dict[Path, set[Study]] = defaultdict(set)
     for study in studies:
         for place in study.places:
@@ -103,22 +112,22 @@ def each_study(root: Path, on_progress: OnProgress) -> Iterator[Study | LeftOut]
         yield study
 
 
-def _search(root: Path, on_progress: OnProgress) -> tuple[list[Study], list[LeftOut]]:
+def _search(root: Path, on_progress: OnProgress) -> tuple[list[Study], list[LeftOut], list[LeftOut]]:
     warnings.filterwarnings("ignore", module=r"pydicom\.")
     studies: dict[tuple[bytes, str], Study] = {}
     problems: dict[Path, str] = {}
-    damaged: Counter[Path] = Counter()
+    unused: dict[tuple[Path, str], list[str]] = defaultdict(list)
     for path in _files(root, problems):
         place = path if path.suffix.lower() == ".zip" else path.parent
         try:
             with ExitStack() as closing:
-                headers = [header for header in map(read_header, list_files([path], closing)) if header]
+                headers = {file.name: read_header(file) for file in list_files([path], closing)}
         except InputError as error:
             problems[path] = str(error)
             continue
-        for header in headers:
-            damaged[place] += header.damaged
-            if not header.frames:
+        for name, header in headers.items():
+            if not (header and header.frames):
+                unused[place, f"it is {why_no_image(header)}" if header else why_not_dicom(name)].append(name)
                 continue
             key = header.tags.raw("PatientID").strip(), header.tags.text("StudyInstanceUID")
             if key not in studies:
@@ -126,11 +135,16 @@ def _search(root: Path, on_progress: OnProgress) -> tuple[list[Study], list[Left
                 on_progress(Progress("import", f"Searching: {len(studies)} found", 0))
             if not _add(studies[key], header, place):
                 problems[place] = f"its study is also in {studies[key].path}. If the two are parts, unpack them."
-    used = {place for study in studies.values() for place in study.places}
-    for place, count in damaged.items():
-        if count and place not in used:
-            problems.setdefault(place, f"{count} DICOM file(s) are truncated or damaged.")
-    return sorted(studies.values(), key=lambda study: study.key), [LeftOut(str(p), why) for p, why in problems.items()]
+    return (
+        sorted(studies.values(), key=lambda study: study.key),
+        [LeftOut(str(place), why) for place, why in problems.items()],
+        [LeftOut(_file_names(place, names), f"{why}.") for (place, why), names in unused.items()],
+    )
+
+
+def _file_names(place: Path, names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED_FILES} more" if len(names) > _NAMED_FILES else ""
+    return f"{', '.join(names[:_NAMED_FILES])}{more} in {place}"
 
 
 def _add(study: Study, header: Header, place: Path) -> bool:
