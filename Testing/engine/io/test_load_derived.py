@@ -121,6 +121,7 @@ def test_phases_that_were_registered_interpolated_or_simulated_without_noise_sta
     exams = {
         "registered": [pre, first, ndimage.shift(second, 0.15, order=1, mode="nearest"), smooth(last, 0.5)],
         "interpolated": [pre, *(first + (last - first) * np.float32(share) for share in (0, 0.25, 0.5, 1))],
+        "all registered": [pre, *(ndimage.shift(a, 0.3, order=1, mode="nearest") for a in (first, second, last))],
         "noiseless": arrays(clean(noise=0.0, motion_mm=0.0)),
     }
     for name, phases in exams.items():

@@ -19,8 +19,9 @@ from breast_dce.io.scan import Scan
 
 _BLOCKS = 1000
 _MIN_BLOCKS = 30
-_SHARED_NOISE = 0.02
-"""The ``_noise_distances`` below which two scans are one acquisition. Real phases are over 0.1 apart."""
+_SHARED_NOISE = 0.002
+"""The ``_noise_distances`` below which two scans are one acquisition. A bias-corrected copy is up to 0.001 from
+its original, and real phases are 0.3 or more apart."""
 _EXPLAINED = 0.97
 _MIN_EVENNESS = 0.18
 _MAX_SOURCES = 24
@@ -108,7 +109,7 @@ def copies(scans: Sequence[Scan], grid: Grid) -> dict[Scan, tuple[Scan, bool]]:
     for one, other, distance in suspects:
         if _are_equal(one, other, grid):
             linked[frozenset((one, other))] = True
-        elif across is None or across > max(5 * distance, _SHARED_NOISE / 2):
+        elif across is None or across > max(5 * distance, 5 * _SHARED_NOISE):
             rows = comparable.index(one), comparable.index(other)
             if not (has_place(other, [one]) and _is_step_towards_another(values, distances, *rows)):
                 linked[frozenset((one, other))] = False
@@ -175,7 +176,7 @@ def _is_step_towards_another(values: Array, distances: Array, start: int, end: i
     """Whether two scans differ by a share of what a third differs by, as phases interpolated in time do."""
     details = (values - values.mean(axis=2, keepdims=True)).reshape(len(values), -1)
     step = details[end] - details[start]
-    far = np.maximum(distances[start], distances[end]) > max(2 * distances[start, end], _SHARED_NOISE / 10)
+    far = np.maximum(distances[start], distances[end]) > max(2 * distances[start, end], _SHARED_NOISE)
     return any(
         abs(step @ way) > 0.95 * np.linalg.norm(step) * np.linalg.norm(way) for way in details[far] - details[start]
     )

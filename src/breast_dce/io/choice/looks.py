@@ -100,10 +100,10 @@ def unlike_phases(run: Sequence[Scan], reference: Reference, grid: Grid) -> dict
             phases.append(scan)
         else:
             found[scan] = _MAP
-    smoothed = [scan for scan, why in found.items() if why == _FILTERED]
-    for scan in smoothed:
+    for scan in [scan for scan, why in found.items() if why == _FILTERED]:
         # A smooth scan after phases that were not registered is no phase, whatever time it has.
-        trails = run.index(scan) > max(map(run.index, phases))
+        smoother = grains.get(scan, 0) < grains.get(reference.post, 0)
+        trails = smoother and run.index(scan) > max(map(run.index, phases))
         if any(is_stored_with(scan, phase) for phase in phases) or (has_place(scan, phases) and not trails):
             del found[scan]
     return found

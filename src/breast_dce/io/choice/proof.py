@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Grid
 from breast_dce.io.choice.computed import averages, copies, temporal_extremes
-from breast_dce.io.choice.looks import find_reference, looks_uniform, unenhanced_again, unlike_phases
+from breast_dce.io.choice.looks import Reference, find_reference, looks_uniform, unenhanced_again, unlike_phases
 from breast_dce.io.choice.place import has_place, without_a_place
 from breast_dce.io.choice.sample import blocks, is_blank, usual_grid
 from breast_dce.io.clock import in_time_order
@@ -56,12 +57,7 @@ def proven_phases(run: Sequence[Scan], notes: Notes, *, listed: bool = False) ->
 
     if not looks_uniform(kept, grid):
         if reference := find_reference(kept, grid):
-            unlike = unlike_phases(kept, reference, grid)
-            rest = [scan for scan in kept if scan in unlike]
-            # Two maps can pass for a pair in a noisy exam, but they find fewer followers than its phases.
-            if 2 * len(rest) > len(kept) and (rival := find_reference(rest, grid)):
-                unlike = min(unlike, unlike_phases(kept, rival, grid), key=len)
-            kept = drop(unlike)
+            kept = drop(_unlike_the_only_series(kept, reference, grid))
         elif not listed:
             strays = [
                 scan for scan in kept[1:] if not has_place(scan, kept) and not looks_uniform([kept[0], scan], grid)
@@ -75,6 +71,19 @@ def proven_phases(run: Sequence[Scan], notes: Notes, *, listed: bool = False) ->
     _leave_out(found, set(found) - marked, notes)
     rest = [scan for scan in run if scan not in found]
     return rest if listed else in_time_order(rest)[0]
+
+
+def _unlike_the_only_series(run: list[Scan], reference: Reference, grid: Grid) -> dict[Scan, str]:
+    """Two maps can pass for the reference in a noisy exam. What is unlike them then forms a longer series."""
+    unlike = unlike_phases(run, reference, grid)
+    rest = [scan for scan in run if scan in unlike]
+    rival = find_reference(rest, grid) if 2 * len(rest) > len(run) else None
+    if rival and len(rest) - len(unlike_phases(rest, rival, grid)) > len(run) - len(rest):
+        raise InputError(
+            f"{reference.pre.name} and {reference.post.name} look like a dynamic series, but so do {rival.pre.name} "
+            f"and {rival.post.name}. One may be maps or copies of the other. Name the phases with --phases."
+        )
+    return unlike
 
 
 def _judged(scans: Sequence[Scan]) -> list[Scan]:
