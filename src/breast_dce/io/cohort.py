@@ -52,7 +52,8 @@ class ExamRow:
 
     def selection_over(self, general: Selection) -> Selection:
         """The row's own choice of images, and ``general`` for whatever it leaves open."""
-        return replace(general, **{name: value for name, value in vars(self.selection).items() if value})
+        own = {name: value for name, value in vars(self.selection).items() if value not in (None, ())}
+        return replace(general, **own)
 
 
 def read_cohort(path: Path) -> list[ExamRow]:
@@ -128,9 +129,20 @@ def _selection(columns: dict[str, str]) -> Selection:
     except ValueError:
         raise ValueError(f"use_study is '{study}' and use_times '{times}'; write them like 2 and 0,90,180") from None
     try:
-        return Selection(number, _entries(phases), times_s)
+        return Selection(number, _entries(phases), times_s, _injection_s(columns))
     except InputError as error:
         raise ValueError(str(error)) from error
+
+
+def _injection_s(columns: dict[str, str]) -> float | None:
+    """A column "injection" may also hold words, such as the arm, and those are no time."""
+    plain = columns.get("injection", "")
+    if not (cell := columns.get("use_injection") or (plain if re.match(r"-?\d", plain) else "")):
+        return None
+    try:
+        return float(cell.removesuffix("s").replace(",", "."))
+    except ValueError:
+        raise ValueError(f"the injection is '{cell}'; write the seconds to the first phase after it, like 30") from None
 
 
 def _entries(cell: str) -> tuple[str, ...]:

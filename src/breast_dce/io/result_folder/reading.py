@@ -16,6 +16,7 @@ from breast_dce.core.result import Analysis, Contrast, ModelInfo, Motion, YoloBo
 from breast_dce.core.threads import background
 from breast_dce.io.nifti import read_volume
 from breast_dce.io.result_folder.borrowed import record_and_images
+from breast_dce.io.result_folder.choice import recorded_timing
 from breast_dce.io.result_folder.edited_masks import read_nipples, with_edits
 from breast_dce.io.result_folder.edits import edited_files, file_warnings, missing_files, unused_masks
 from breast_dce.io.result_folder.identity import check_record_unchanged, record_sha256
@@ -83,7 +84,7 @@ def _read_automatic(folder: Path, lean: bool) -> tuple[Analysis, Grid]:
 
     voxels: dict[str, Voxels] = {name: image(name) if name in files else partial(image, name) for name in posts + raws}
     phases = tuple(
-        Phase(voxels.get(f"phase-{index}.nii", pre.array), phase["time_s"], phase["source"])
+        Phase(voxels.get(f"phase-{index}.nii", pre.array), phase["time_s"], phase["source"], recorded_timing(record))
         for index, phase in enumerate(record["phases"])
     )
     raw_posts = Arrays(voxels.get(f"raw-{index}.nii", phases[index].voxels) for index in range(1, len(phases)))

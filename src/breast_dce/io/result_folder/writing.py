@@ -21,6 +21,7 @@ from breast_dce.core.result import Analysis
 from breast_dce.io.masks.given import GivenMasks, labels_sha256
 from breast_dce.io.nifti import write_volume
 from breast_dce.io.result_folder import layout
+from breast_dce.io.result_folder.choice import phase_records
 from breast_dce.io.result_folder.edits import edited_files, unused_masks
 from breast_dce.io.result_folder.identity import present_edits_sha256
 from breast_dce.io.staging import staged
@@ -97,7 +98,7 @@ class ResultWriter:
             "format_version": layout.FORMAT_VERSION,
             "fingerprint": layout.fingerprint(exam.phases[0].array),
             "checksums": layout.fixed_mask_checksums(self.stage),
-            "phases": [{"time_s": phase.time_s, "source": phase.source} for phase in exam.phases],
+            "phases": phase_records(exam),
             "motion": [motion and asdict(motion) for motion in analysis.motion],
             "contrast": asdict(analysis.contrast),
             "heatmaps": list(analysis.heatmaps),

@@ -78,6 +78,7 @@ def _row(folder: Path, exam_id: str, summary: dict[str, str] | None) -> dict[str
         "lesions": None if unsettled else Made(f"{exam_id}/lesions.nii.gz", partial(_write_lesions, session)),
         **review.as_cells(standing),
         "use_times": ",".join(times_s) if len(times_s) == len(exam.posts) else None,
+        "use_injection": exam.timing.injection_s,
         **given,
         "reader": sheet and sheet.reader,
         "result": folder,
