@@ -78,7 +78,7 @@ def test_a_cohort_is_imported_analysed_read_twice_settled_and_trained_on(reader,
         assert np.linalg.norm(mask.grid.to_lps(np.argwhere(mask.array).mean(axis=0)) - WASHOUT) < 4
 
     lines = (tmp_path / "read.csv").read_text("utf-8-sig").splitlines()
-    (tmp_path / "test.csv").write_text("\n".join(line for line in lines if line.startswith(("id,", "P3,"))))
+    (tmp_path / "test.csv").write_text("\n".join(line for line in lines if line.startswith(("id,", "P3-"))))
     in_one_process(
         "train resnet-detector read.csv -o tuned --set start=starter-resnet --set epochs=1",
         "evaluate starter-resnet test.csv -o old",

@@ -46,7 +46,7 @@ def test_each_study_of_a_tree_becomes_a_row_that_loads_and_the_rest_is_explained
     tree = tmp_path / "tree"
     save(study()[:2], tree / "mixed", "007", 1, StudyDate="20210101")
     save(study()[:3], tree / "mixed", "007", 2, StudyDate="20190101")
-    save(study(), tmp_path / "loose", "=a/b", 3)
+    save(study(), tmp_path / "loose", "=a/b", 3, StudyDate="20200101")
     shutil.make_archive(tree / "deep" / "packed", "zip", tmp_path / "loose")
     save([phase[:9] + phase[10:] for phase in study()[:2]], tree / "gap", "gap", 4)
     (tree / "bad.zip").write_bytes(b"PK")
@@ -60,9 +60,20 @@ def test_each_study_of_a_tree_becomes_a_row_that_loads_and_the_rest_is_explained
     assert "Phantom^" not in inventory
 
     rows, _ = imported("dicom", tree)
+    rows = {key.rpartition("-")[0]: row for key, row in rows.items()}
     found = {key: (row.patient, len(load_exam([row.exam], row.selection).phases)) for key, row in rows.items()}
-    assert found == {"007-20190101": ("007", 3), "007-20210101": ("007", 2), "=a_b": ("=a/b", 4)}
-    assert rows["=a_b"].columns["exam"] == "../tree/deep/packed.zip"
+    assert found == {"007-20190101": ("007", 3), "007-20210101": ("007", 2), "=a_b-20200101": ("=a/b", 4)}
+    assert rows["=a_b-20200101"].columns["exam"] == "../tree/deep/packed.zip"
+
+
+@pytest.mark.parametrize("date", ["20190101", "20200101", "20210101"])
+def test_an_exam_keeps_its_id_when_another_visit_is_imported(tmp_path, imported, date):
+    patient = "a patient id that is too long to fit into the name of a folder"
+    save(study()[:2], tmp_path / "tree" / "first", patient, 2, StudyDate="20200101")
+    (first,), _ = imported("dicom", tmp_path / "tree")
+    save(study()[:2], tmp_path / "tree" / "other", patient, 1, StudyDate=date)
+    rows, _ = imported("dicom", tmp_path / "tree", name="both.csv")
+    assert len(rows) == 2 and rows[first].exam.name == "first"
 
 
 @pytest.mark.parametrize("turned", [False, True])

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -24,6 +25,9 @@ from breast_dce.reports.panels import PLANE_NAMES
 from breast_dce.workflows.importing.table import Entry, LeftOut
 
 _NAMED_FILES = 5
+
+_ID_LETTERS = 26
+"""So much of a PatientID fits an exam's id, beside the date and the digest."""
 
 
 @dataclass(eq=False)
@@ -49,6 +53,15 @@ class Study:
         """Sorts studies as ``--study`` numbers them."""
         tags = self.header.tags
         return tags.raw("PatientID").strip(), tags.text("StudyDate"), tags.text("StudyInstanceUID")
+
+    @property
+    def lasting_id(self) -> str:
+        """An id that depends on this study alone, so that importing more visits never changes it.
+
+        The date is not enough, since de-identification often gives every visit the same one.
+        """
+        digest = hashlib.sha256(self.header.tags.text("StudyInstanceUID").encode()).hexdigest()[:4]
+        return "-".join(filter(None, (self.patient[:_ID_LETTERS], self.header.prose("StudyDate")[:8], digest)))
 
     def plan(self) -> Plan:
         """For its geometry and notes only: the files are closed."""
@@ -78,10 +91,12 @@ class Study:
 
 
 def dicom_entries(root: Path, on_progress: OnProgress) -> Iterator[Entry]:
+    taken = set[str]()
     for study in each_study(root, on_progress):
         if isinstance(study, LeftOut):
             yield study
             continue
+        study.id = free_id(study.lasting_id, taken)
         try:
             yield study.row(study.plan())
         except InputError as error:
@@ -102,12 +117,11 @@ def each_study(root: Path, on_progress: OnProgress) -> Iterator[Study | LeftOut]
         for place in study.places:
             for folder in (place, *place.parents) if place.is_dir() else (place,):
                 below[folder].add(study)
-    visits, taken = Counter(study.patient for study in studies), set[str]()
+    taken = set[str]()
     for index, study in enumerate(studies):
         if len(below[study.path]) > 1:
             study.number = 1 + sum(other.key < study.key for other in below[study.path])
-        date = study.header.prose("StudyDate") if visits[study.patient] > 1 else ""
-        study.id = free_id("-".join(filter(None, (study.patient, date))), taken)
+        study.id = free_id(study.patient, taken)
         on_progress(Progress("import", f"Study {index + 1} of {len(studies)}", (1 + index / len(studies)) / 2))
         yield study
 
