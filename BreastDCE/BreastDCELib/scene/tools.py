@@ -82,10 +82,11 @@ class Tools:
         imported = read_lesions(path, Target(case.session.grid, case.session.stored.exam.origin, roles or {}))
         if not imported.sources:
             raise InputError(_("{name} holds no outline.").format(name=path.name))
-        ids = case.act(corrections.take_outlines, imported)
+        ids, moved = case.act(corrections.take_outlines, imported)
         case.select(next(iter(ids.values())))
         became = _("{name}: {segment} became lesion {id}.")
         notes = [became.format(name=path.name, segment=imported.sources[own], id=ids[own]) for own in ids]
+        notes += [_("The earlier lesion {old} is now lesion {new}.").format(old=old, new=moved[old]) for old in moved]
         return "\n".join([*notes, *imported.warnings])
 
     def threshold(self) -> corrections.Threshold | None:

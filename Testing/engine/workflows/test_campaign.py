@@ -196,11 +196,16 @@ def test_imported_outlines_replace_the_lesions_under_them_in_one_step(batch):
     half = first.mask & (np.indices(first.mask.shape)[2] < 2)
     labels = np.zeros_like(before)
     labels[first.box][half], labels[0, 0, :2], labels[0, 2, :3], labels[0, 4, :2] = 7, 2, 9, 8
-    # The name "Lesion 9" keeps its id, while "Lesion 2" must not replace a lesion that lies elsewhere.
-    imported = PlacedLesions(labels, (), (), {}, frozenset({2, 9}))
-    assert corrections.take_outlines(session, imported) == {7: 1, 9: 9, 2: 10, 8: 11}
+    corrections.assess_lesion(session, 3, birads="2")
+    labels[0, 6, :2] = 3
+    # Lesion 2 was only proposed, and gives its id up. Lesion 3 has been assessed, and keeps it.
+    imported = PlacedLesions(labels, (), (), {}, frozenset({2, 3, 9}))
+    assert corrections.take_outlines(session, imported) == ({7: 1, 9: 9, 2: 2, 3: 10, 8: 11}, {2: 12})
     assert np.count_nonzero(session.masks["lesions"] == 1) == half.sum() and session.review.lesion(1).birads == "5"
-    assert session.pending_lesions() == [2, 3]
+    assert np.array_equal(session.masks["lesions"] == 12, before == 2) and session.pending_lesions() == [3, 12]
+    session.undo()
+    assert corrections.take_outlines(session, PlacedLesions(labels * (labels == 7), (), (), {}, {7})) == ({7: 7}, {})
+    assert 1 not in session.regions and {i: one.birads for i, one in session.review.lesions.items()} == {3: "2", 7: "5"}
     session.undo()
     assert np.array_equal(session.masks["lesions"], before)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import asdict, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -121,30 +122,40 @@ def merge(session: Session, lesion_id: int, other_id: int) -> None:
     session.edit(_relabelled(session, region.box, region.mask, lesion_id), review=review)
 
 
-def take_outlines(session: Session, imported: PlacedLesions) -> dict[int, int]:
-    """Make lesions of outlines from another program. Returns the id that each of theirs got, largest first.
+def take_outlines(session: Session, imported: PlacedLesions) -> tuple[dict[int, int], dict[int, int]]:
+    """Make lesions of outlines from another program.
 
-    Each replaces the lesion that it overlaps most, and keeps its id and assessment. The others lose the shared voxels.
-    An id in a segment's name is kept, unless that would take it from a lesion somewhere else.
+    Each replaces the lesion that it overlaps most, and takes over its assessment. The others lose the shared voxels.
+    Its id is the one in its segment's name, else that of the lesion it replaces. A lesion elsewhere that has the named
+    id gives it up, unless the reader has assessed it.
+
+    Returns the id that each outline got, largest first, and the new id of each lesion that gave its own up.
     """
-    next_id, before = new_lesion_id(session), session.masks["lesions"]
+    first_new, before = new_lesion_id(session), session.masks["lesions"]
     outlines = dict(sorted(lesion_regions(imported.labels, session.grid).items(), key=lambda one: -one[1].volume_ml))
+    named = [own for own in outlines if own in imported.named_ids]
     under = {own: Counter(before[outline.box][outline.mask].tolist()) for own, outline in outlines.items()}
-    ids = {own: own for own in outlines if own in imported.named_ids and own in under[own]}
+    replaced = {own: own for own in named if own in under[own]}
     for own in outlines:
-        free = [i for i, _ in under[own].most_common() if i and i not in ids.values()]
-        if own in imported.named_ids and own not in (*session.regions, *session.review.lesions):
-            free.append(own)
-        if free:
-            ids.setdefault(own, free[0])
-    for own in outlines:
-        ids.setdefault(own, max([next_id - 1, *ids.values()]) + 1)
-    labels, review = np.where(np.isin(before, list(ids.values())), np.uint16(0), before), session.review
+        if old := next((i for i, _ in under[own].most_common() if i and i not in replaced.values()), None):
+            replaced.setdefault(own, old)
+    ids = {own: own for own in named if own in replaced.values() or own not in session.review.lesions}
+    ids |= {own: old for own, old in replaced.items() if own not in ids and old not in ids}
+    new_ids = count(max([first_new - 1, *ids.values()]) + 1)
+    ids = {own: ids.get(own) or next(new_ids) for own in outlines}
+    moved = {i: next(new_ids) for i in session.regions if i in ids.values() and i not in replaced.values()}
+
+    labels, review = np.where(np.isin(before, list(replaced.values())), np.uint16(0), before), session.review
+    for old, new in moved.items():
+        labels[before == old] = new
+    for old in replaced.values():
+        review = _with_lesion(review, old, **asdict(LesionReview()))
     for own, outline in outlines.items():
         labels[outline.box][outline.mask] = ids[own]
-        review = _with_lesion(review, ids[own], status="accepted")
+        assessment = asdict(session.review.lesion(replaced.get(own, 0)))
+        review = _with_lesion(review, ids[own], **assessment | {"status": "accepted"})
     session.edit(session.patch("lesions", tuple(slice(0, size) for size in labels.shape), labels), review=review)
-    return {own: ids[own] for own in outlines}
+    return ids, moved
 
 
 class Threshold:

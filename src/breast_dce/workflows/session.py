@@ -113,15 +113,15 @@ class Session:
         ]
 
     def pending_lesions(self) -> list[int]:
-        """The proposals that stand as they were, without a decision."""
+        """The proposals that stand as they were, under any id, without a decision."""
         undecided = {i: region for i, region in self.regions.items() if self.review.lesion(i).status == "unreviewed"}
         if not (undecided and self._has_proposal):
             return []
-        proposed = lesion_regions(read_automatic_mask(self.folder, "lesions"), self.grid)
+        proposed = lesion_regions(read_automatic_mask(self.folder, "lesions"), self.grid).values()
         return [
             i
             for i, region in undecided.items()
-            if i in proposed and proposed[i].box == region.box and np.array_equal(proposed[i].mask, region.mask)
+            if any(one.box == region.box and np.array_equal(one.mask, region.mask) for one in proposed)
         ]
 
     def take_predictions(self) -> bool:
