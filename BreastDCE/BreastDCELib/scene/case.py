@@ -59,12 +59,14 @@ class Case:
             # Nothing in a sagittal image tells which breast it is.
             self.hanging.subject = " · " + {"right": _("Right breast"), "left": _("Left breast")}[sides[0]]
         phases = {index: phase.array for index, phase in enumerate(analysis.exam.phases)}
-        self.images = Images(nodes, self.hanging, session.grid, phases, times_s, opened.subtraction)
+        self.images = Images(
+            nodes, self.hanging, session.grid, phases, times_s, analysis.exam.timing, opened.subtraction
+        )
         self.overlays = Overlays(nodes, self.hanging)
         self.overlays.makers = overlay_makers(session)
         self.outlines = Outlines(nodes, session, self.images.subtraction)
         self.nipples, self.marks = Nipples(nodes, session), Marks(nodes)
-        self.curves = Curves(nodes, self.images, times_s)
+        self.curves = Curves(nodes, self.images, times_s, analysis.exam.timing)
         self.bundle = Bundle(nodes, session, self.images)
         self._push()
         self.images.project(session.edited_masks(), set_windows=True, ready=opened.mip)

@@ -9,6 +9,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
+from breast_dce.core.exam import Timing
 from breast_dce.core.findings import Curve, Lesion
 from breast_dce.measure.curves import describe_curve
 from breast_dce.measure.reshape import voxel_at
@@ -25,10 +26,10 @@ _STEP_PERCENT = 50
 
 
 class Curves:
-    def __init__(self, nodes: Nodes, images: Images, times_s: Sequence[float | None]) -> None:
+    def __init__(self, nodes: Nodes, images: Images, times_s: Sequence[float | None], timing: Timing) -> None:
         self.pointer: Curve | None = None
         self._images = images
-        self._roles = early_and_late(times_s) if len(times_s) > 1 else None
+        self._roles = early_and_late(times_s, timing) if len(times_s) > 1 else None
         self._x = np.array(images.seconds or range(len(times_s)), float)
         self._curves: dict[str, Curve] = {}
         self._lesion_title = ""

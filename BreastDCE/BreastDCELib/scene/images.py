@@ -11,6 +11,7 @@ import vtk
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 
+from breast_dce.core.exam import Timing
 from breast_dce.core.grid import Array, Grid
 from breast_dce.core.masks import Masks
 from breast_dce.measure.projection import projected, source_voxel
@@ -36,13 +37,14 @@ class Images:
         grid: Grid,
         phases: dict[int, Array],
         times_s: Sequence[float | None],
+        timing: Timing,
         early_subtraction: Array | None = None,
     ) -> None:
         self.grid, self.phases = grid, dict(phases)
         self.raws: dict[int, Array] = {}
         self.as_scanned = False
-        self.early = early_and_late(times_s)[0] if len(phases) > 1 else 0
-        middles_s = seconds_since_injection(times_s)
+        self.early = early_and_late(times_s, timing)[0] if len(phases) > 1 else 0
+        middles_s = seconds_since_injection(times_s, timing)
         self.seconds = [0.0, *middles_s] if middles_s else None
         self._hanging = hanging
         self._masks: Masks | None = None

@@ -11,7 +11,7 @@ from breast_dce.core.result import YoloBox
 from breast_dce.measure.background import bpe_map
 from breast_dce.measure.kinetics import curve_map
 from breast_dce.measure.parenchyma import BPE_THRESHOLD_PERCENT
-from breast_dce.measure.timing import early_and_late
+from breast_dce.measure.timing import early_and_late_of
 from breast_dce.workflows.session import Session
 from BreastDCELib.scene.overlays import BOXES, BPE, FGT, KINETICS
 
@@ -22,8 +22,7 @@ def overlay_makers(session: Session) -> dict[str, Callable[[], Volume]]:
     makers = {name: lambda volume=volume: volume for name, volume in heatmaps.items()}
     if "yolo" in heatmaps:
         makers[BOXES] = lambda: _drawn_boxes(stored.boxes, heatmaps["yolo"].grid)
-    times_s = [phase.time_s for phase in stored.exam.phases]
-    early, late = early_and_late(times_s) if stored.contrast.arrived else (0, None)
+    early, late = early_and_late_of(stored.exam.phases) if stored.contrast.arrived else (0, None)
     if late is not None:
         makers[KINETICS] = lambda: Volume(curve_map(session.analysis, early, late), session.grid)
     # Both have holes where the detectors marked lesions.

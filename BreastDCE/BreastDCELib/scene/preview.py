@@ -10,6 +10,7 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from breast_dce.core.errors import InputError
+from breast_dce.core.exam import Timing
 from breast_dce.core.grid import Array
 from breast_dce.core.masks import SUPERFICIAL, Masks
 from breast_dce.core.orientation import standardized
@@ -31,7 +32,8 @@ class Preview:
         grid, times_s = volumes[0].grid, [phase["time_s"] for phase in found["phases"]]
         self.nodes = Nodes(uuid.uuid4().hex)
         self.hanging = Hanging(self.nodes, grid, self._click)
-        self.images = Images(self.nodes, self.hanging, grid, {i: v.array for i, v in volumes.items()}, times_s)
+        arrays = {phase: volume.array for phase, volume in volumes.items()}
+        self.images = Images(self.nodes, self.hanging, grid, arrays, times_s, Timing(found["injection_s"]))
         self.images.project(None, set_windows=True)
         self.overlays = Overlays(self.nodes, self.hanging)
         self.hanging.frame(grid)
