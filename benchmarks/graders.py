@@ -60,10 +60,11 @@ def write_cohort(folder):
 
 def run(folder, recipe, labels):
     table, model, scored = folder / f"{labels}.csv", folder / f"{recipe}-{labels}", folder / f"{recipe}-{labels}-test"
+    cache = folder / "prepared"
     if not model.exists():
-        train_model(recipe, table, model, settings=[*SETTINGS[recipe].split(), "trained_on=phantoms"])
+        train_model(recipe, table, model, settings=[*SETTINGS[recipe].split(), "trained_on=phantoms"], cache=cache)
     if not scored.exists():
-        evaluate_model(model, table, scored, seen="skip")
+        evaluate_model(model, table, scored, seen="skip", cache=cache)
     return json.loads((scored / METRICS).read_bytes())
 
 

@@ -60,7 +60,9 @@ def train_for(seconds, name, settings, table, folder, device):
             if times[-1] - times[0] >= seconds:
                 raise TimeIsUpError
 
-    job = TrainingJob(table, device, watch, folder.with_name("checkpoints"), recipe.settings())
+    job = TrainingJob(
+        table, device, watch, folder.with_name("checkpoints"), recipe.settings(), cache=folder.with_name("exams")
+    )
     with suppress(TimeIsUpError):
         task.train(replace(recipe, epochs=10**6), job)
     network, card = task.train(replace(recipe, epochs=len(times) - 1), replace(job, on_progress=lambda _: None))

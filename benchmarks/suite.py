@@ -102,7 +102,6 @@ def time_cohort(scratch):
     figures = {"python": script("interfaces.py", "cohort", scratch / "python")}
     table = scratch / "python" / "cohort.csv"
     for name, start in (("command", COMMAND), ("headless", HEADLESS)):
-        shutil.rmtree(table.with_name(".breast-dce-cache"))
         model, settings = scratch / f"{name}-model", ("--set", "start=starter-resnet", "--set", "epochs=3")
         figures[name] = {
             "train": run(*start, "train", "resnet-detector", table, "-o", model, *settings)[0],

@@ -1,13 +1,16 @@
 import csv
 import json
+import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
 
+from analyses import phantom_analysis
 from breast_dce.core.errors import InputError
 from breast_dce.core.exam import Phase
 from breast_dce.core.grid import Volume
@@ -20,11 +23,11 @@ from breast_dce.networks.model_folder import CARD, STARTERS, WEIGHTS
 from breast_dce.phantom import PhantomLesion
 from breast_dce.training.slices import load_slices
 from breast_dce.workflows import exam_slices
-from breast_dce.workflows.cache import CACHE, cache_folder
 from breast_dce.workflows.cohort_slices import crop_rows, slice_rows
 from breast_dce.workflows.evaluate import evaluate_model
 from breast_dce.workflows.jobs import Job, TrainingJob
 from breast_dce.workflows.prepare import analyse_row
+from breast_dce.workflows.tasks.exam_search import read_search, write_search
 from breast_dce.workflows.train import train_model
 from exams import standard_phantom, write_phases
 from slice_tables import write_table
@@ -73,7 +76,7 @@ def rows(folder):
 
 
 def job(table):
-    return Job(table, CPU, lambda _: None)
+    return Job(table, CPU, lambda _: None, cache=Path(os.environ["BREAST_DCE_CACHE"]))
 
 
 def predictions(folder):
@@ -139,7 +142,7 @@ def test_what_a_mask_loses_is_said_each_time_and_the_table_can_say_what_a_segmen
     table = write_table(folder / "named.csv", rows[1:2])
     for _ in range(2):
         steps = []
-        first = slice_rows(Job(table, CPU, steps.append))
+        first = slice_rows(replace(job(table), on_progress=steps.append))
         assert "Row 2: Left out of the lesion mask: segment 'Both breasts'." in [step.message for step in steps]
     table = write_table(folder / "named.csv", [rows[1] | {"use_segments": "Left breast NME=ignore"}])
     assert [max(len(row.boxes_px) for row in slices) for slices in (first, slice_rows(job(table)))] == [2, 1]
@@ -154,14 +157,29 @@ def test_all_faults_of_paths_and_labels_are_named_before_any_exam_is_read(folder
         crop_rows(TrainingJob(table, CPU, print, folder, {}), ["malignancy"])
 
 
-def test_the_cache_leaves_a_read_only_folder_alone(tmp_path, monkeypatch):
-    monkeypatch.delenv("BREAST_DCE_CACHE", raising=False)
-    assert cache_folder(tmp_path / "t.csv") == tmp_path / CACHE
-    # The tests may run as root, whom no permission stops.
-    monkeypatch.setattr("os.access", lambda *_: False)
-    assert cache_folder(tmp_path / "t.csv") == tmp_path.home() / CACHE
-    monkeypatch.setenv("BREAST_DCE_CACHE", str(tmp_path / "mine"))
-    assert cache_folder(tmp_path / "t.csv") == tmp_path / "mine"
+@pytest.mark.parametrize("output", ["new", "empty"])
+def test_no_prepared_image_outlasts_a_command_unless_asked(tmp_path, folder, rows, monkeypatch, output):
+    monkeypatch.delenv("BREAST_DCE_CACHE")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "empty").mkdir()
+    (killed := tmp_path / f".{output}.exams").mkdir()
+    (killed / "left.npy").touch()
+    table, during = write_table(folder / "two.csv", rows[:2]), []
+    before = set(folder.rglob("*"))
+
+    def stop_at_the_second_exam(step):
+        if "exam 2" in step.message:
+            during.extend(tmp_path.rglob("*-phase0.npy"))
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train_model(
+            "resnet-detector", table, tmp_path / output, settings=["start=scratch"], on_progress=stop_at_the_second_exam
+        )
+    assert during and not [*tmp_path.rglob("*.np[yz]")] and set(folder.rglob("*")) == before
+
+    evaluate_model("starter-resnet", write_table(table, rows[:1]), tmp_path / output)
+    assert not [*tmp_path.rglob("*.np[yz]"), *tmp_path.rglob(".*")] and set(folder.rglob("*")) == before
 
 
 def test_fine_tuning_on_exams_teaches_a_detector_that_finds_nothing(tmp_path, folder, rows):
@@ -191,10 +209,33 @@ def test_exams_are_scored_per_3d_lesion_by_the_marks_of_a_real_analysis(tmp_path
     marks = [(row["exam"], row["lesions"]) for row in predictions(tmp_path) if row["marked"] == "yes"]
     assert {("e0", "1"), ("e0", "0"), ("e1", "")} == {*marks}
     assert metrics["false_marks_per_exam"] == marks.count(("e0", "0"))
-    assert metrics["dice"] > 0.7 and metrics["pixel_roc_auc"] > 0.9 and 0.2 < metrics["average_precision"] < 0.9
+    assert metrics["dice"] == pytest.approx(metrics["dice_of_marked_lesions"] / 2, abs=1e-4)
+    assert metrics["dice_of_marked_lesions"] > 0.7
+    assert metrics["pixel_roc_auc"] > 0.9 and 0.2 < metrics["average_precision"] < 0.9
     by_size = {size: one["lesion_sensitivity"] for size, one in metrics["by_size"].items()}
     assert by_size == {"up to 10 mm": 0, "20 to 50 mm": 1}
     assert all("<image" in part for part in (tmp_path / "report.html").read_text("utf-8").split('class="gallery"')[1:])
+
+    write_table(table, [rows[0] | {"lesions": "other.nii", "lesions_complete": "no"}])
+    partly = evaluate_model("starter-resnet", table, tmp_path)
+    assert (partly["lesion_sensitivity"], partly["dice"]) == (0.5, metrics["dice"])
+    assert {partly[name] for name in ("false_marks_per_exam", "lesion_cpm", "average_precision", "pixel_roc_auc")} == {
+        None
+    }
+    assert {row["lesions"] for row in predictions(tmp_path) if row["marked"] == "yes"} == {"1", ""}
+
+
+def test_a_faint_mark_is_one_candidate_even_if_its_peak_lies_beside_its_voxels(tmp_path):
+    analysis = phantom_analysis(pixel_mm=4.0)
+    grid = analysis.exam.grid
+    ring, heat = np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.float32)
+    ring[8:11, 20:23, 20:23] = 1
+    ring[9, 21, 21] = 0
+    heat[9, 21, 21], heat[9, 21, 50] = 0.3, 0.2
+    heatmaps = dict.fromkeys(("resnet", "fused"), Volume(heat, grid))
+    analysis = replace(analysis, masks=replace(analysis.masks, lesions=ring), heatmaps=heatmaps, scores={1: 0.25})
+    write_search(analysis, [], "resnet", 0.5, tmp_path, boxes_only=False)
+    assert read_search(tmp_path).candidates.false.tolist() == [0.25, 0.2]
 
 
 def test_a_malignancy_model_of_exams_scores_a_lesion_alike_in_evaluation_and_analysis(tmp_path, folder, rows):

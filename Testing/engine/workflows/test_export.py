@@ -1,6 +1,7 @@
 """Exports are read back with dcmqi and checked with dciodvfy, neither of which shares code with the writer."""
 
 import csv
+import gzip
 import json
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from scipy.spatial.transform import Rotation
 
 import breast_dce
 from breast_dce.cli.export import export as export_command
+from breast_dce.cli.main import main
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Grid, Volume
 from breast_dce.core.orientation import Reorientation
@@ -88,7 +90,8 @@ def assert_dcmqi_reads(seg, expected, scratch):
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
     root = tmp_path_factory.mktemp("export")
-    save(tag(study(clean(**EXAM)), SpecificCharacterSet="ISO_IR 100", PatientName="Müller^Zoë"), root / "study")
+    patient = {"PatientName": "Müller^Zoë", "IssuerOfPatientID": "Klinik Süd", "PatientIdentityRemoved": "YES"}
+    save(tag(study(clean(**EXAM)), SpecificCharacterSet="ISO_IR 100", **patient), root / "study")
     export(analysed(root, root / "study"), root / "out", images=True)
     return root
 
@@ -106,6 +109,7 @@ def test_every_object_is_valid_and_in_the_study_but_names_nobody(first_run):
         made = pydicom.dcmread(path)
         assert errors_of(path) == []
         assert (made.StudyInstanceUID, made.PatientID, made.PatientName) == (source.StudyInstanceUID, "PHANTOM", "")
+        assert (made.IssuerOfPatientID, made.PatientIdentityRemoved) == ("Klinik Süd", "YES")
         assert made.Modality == "SR" or made.FrameOfReferenceUID == source.FrameOfReferenceUID
 
 
@@ -307,7 +311,7 @@ def test_derived_series_have_dates_and_refer_to_the_images_under_them(first_run)
         assert image.ReferencedSeriesSequence[0].SeriesInstanceUID == under.SeriesInstanceUID
 
 
-@pytest.mark.parametrize("given", ["folder", "zip"])
+@pytest.mark.parametrize("given", ["folder", "zip", "zip in a folder", "gzipped file"])
 def test_the_patient_and_study_modules_are_copied_whole(root, given):
     code, other_id = pydicom.Dataset(), pydicom.Dataset()
     code.update({"CodeValue": "113100", "CodingSchemeDesignator": "DCM", "CodeMeaning": "Basic profile"})
@@ -327,8 +331,10 @@ def test_the_patient_and_study_modules_are_copied_whole(root, given):
         tag(pydicom.dcmread(path), InstitutionName="Left behind", **attributes).save_as(path)
     # An earlier export lies in the study, and names nobody.
     shutil.copy(root / "out" / "masks.dcm", root / "study" / "A.dcm")
-    source = root / "study" if given == "folder" else shutil.make_archive(root / "study", "zip", root / "study")
-    export(root / "result", root / "named", images=True, patient_from=source)
+    packed = shutil.make_archive(root / "packed" / "study", "zip", root / "study")
+    (root / "IM0.gz").write_bytes(gzip.compress((root / "study" / "IM0").read_bytes()))
+    source = {"folder": "study", "zip": packed, "zip in a folder": "packed", "gzipped file": "IM0.gz"}[given]
+    export(root / "result", root / "named", images=True, patient_from=root / source)
     for path in (*(root / "named").glob("*.dcm"), root / "named" / "heatmap" / "0001.dcm"):
         made = pydicom.dcmread(path)
         assert {keyword: made.get(keyword) for keyword in attributes} == attributes
@@ -340,3 +346,11 @@ def test_another_patient_with_the_same_study_uid_is_refused(root):
     tag(pydicom.dcmread(root / "study" / "IM0"), PatientID="OTHER").save_as(root / "other.dcm")
     with pytest.raises(InputError, match="another patient ID"):
         export(root / "result", root / "wrong", patient_from=root / "other.dcm")
+
+
+def test_masks_that_the_user_gave_are_not_called_automatic(root):
+    masks = [f"--{name}={root / 'result' / name}.nii.gz" for name in ("lesions", "fgt")]
+    assert main(["analyze", str(root / "study"), "-o", str(root / "given"), "--register=none", *masks]) == 0
+    export(root / "given", out := root / "out")
+    segments = [one for name in ("lesions", "masks") for one in pydicom.dcmread(out / f"{name}.dcm").SegmentSequence]
+    assert [one.SegmentAlgorithmType for one in segments] == ["MANUAL", "MANUAL", "AUTOMATIC", "AUTOMATIC", "MANUAL"]

@@ -47,7 +47,7 @@ PUBLISHED = {
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
-    """The folder of all tables, so that they share one cache."""
+    """The folder of all tables, so that their exams have the same paths and are prepared once."""
     return tmp_path_factory.mktemp("graded")
 
 
@@ -162,7 +162,7 @@ def test_analyze_shows_the_models_grades_also_after_an_edit_and_measures_as_trai
 
     row = {"patient": "P", "exam": "exam", "bpe": "mild"}
     exams = write_table(tmp_path / "exams.csv", [row, row | {"id": "drawn", "lesions": "result/lesions.nii.gz"}])
-    job = Job(exams, CPU, lambda _: None)
+    job = Job(exams, CPU, lambda _: None, cache=tmp_path / "cache")
     detected, drawn = graded_cohort.prepared(graded_cohort.graded_rows(job, "bpe"), "bpe", job)
     assert detected.percents == {side: one.percent for side, one in findings.bpe.items()}
     assert drawn.percents == pytest.approx(detected.percents, abs=0.1)

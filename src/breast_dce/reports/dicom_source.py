@@ -101,6 +101,9 @@ class Source:
             study["Laterality"] = origin["laterality"]
         if modules:
             study |= {keyword: str(modules.get(keyword) or "") for keyword in _PARSED}
+        elif study.get("PatientIdentityRemoved") == "YES":
+            # A method is required. The source may name its own by codes, which a result does not keep.
+            study.setdefault("DeidentificationMethod", "As in the source images")
         # Some anonymisers remove even these.
         for keyword in ("StudyInstanceUID", "FrameOfReferenceUID"):
             study[keyword] = study.get(keyword) or derived_uid(keyword, origin["images"][0])

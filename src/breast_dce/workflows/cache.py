@@ -1,10 +1,9 @@
-"""What was made from an exam for training, kept on disk so that it is made once."""
+"""What was made from an exam for training or evaluation, stored in the job's cache so that it is made once."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -20,15 +19,7 @@ from breast_dce.io.table import listed
 from breast_dce.training.processes import process_count, process_index
 from breast_dce.workflows.jobs import Job, file_stamps
 
-CACHE = ".breast-dce-cache"
 _WARNINGS = "warnings.json"
-
-
-def cache_folder(table: Path) -> Path:
-    """Beside the table, where its patients' images belong, unless it is read-only there or the user chose."""
-    if named := os.environ.get("BREAST_DCE_CACHE"):
-        return Path(named)
-    return (table.parent if os.access(table.parent, os.W_OK) else Path.home()) / CACHE
 
 
 def cached(rows: Sequence[ExamRow], kind: str, make: Callable[[ExamRow, Path], None], job: Job) -> list[Path]:
@@ -36,8 +27,9 @@ def cached(rows: Sequence[ExamRow], kind: str, make: Callable[[ExamRow, Path], N
 
     ``kind`` must name all that its content depends on, besides the row's images, masks and choice of phases.
     """
-    cache = cache_folder(job.table)
-    cache.mkdir(parents=True, exist_ok=True)
+    cache = job.cache
+    assert cache is not None
+    cache.mkdir(0o700, parents=True, exist_ok=True)
     folders: dict[int, Path] = {}
     problems: dict[int, str] = {}
     # Several processes each begin at another row, and the locks let them make each folder once.
@@ -46,7 +38,7 @@ def cached(rows: Sequence[ExamRow], kind: str, make: Callable[[ExamRow, Path], N
         try:
             masks = {name: content_sha256(path) for name, path in row.masks.present().items()}
             images = [str(row.exam.resolve()), file_stamps(row), repr(row.selection)]
-            basis = [__version__, kind, images, masks, row.segments]
+            basis = [__version__, kind, images, masks, row.segments, row.has_boxes]
             folder = folders[row.number] = cache / hashlib.sha256(json.dumps(basis).encode()).hexdigest()[:24]
             if not folder.exists():
                 job.on_progress(Progress("load", f"Preparing exam {index + 1} of {len(rows)}", index / len(rows)))
@@ -54,7 +46,7 @@ def cached(rows: Sequence[ExamRow], kind: str, make: Callable[[ExamRow, Path], N
         except InputError as error:
             problems[row.number] = f"row {row.number}: {str(error).removeprefix(f'Row {row.number}: ')}"
     if problems:
-        title = f"Correct these rows of {job.table}. The others are prepared, and kept:"
+        title = f"Correct these rows of {job.table}:"
         raise InputError(listed(title, [problems[number] for number in sorted(problems)]))
     if warnings := [(row.number, text) for row in rows for text in _kept_warnings(folders[row.number])]:
         for number, text in warnings:

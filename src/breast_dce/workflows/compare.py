@@ -28,6 +28,7 @@ from breast_dce.networks.model_folder import CARD, DETECTOR, STUDY_RESNET, STUDY
 from breast_dce.reports.evaluation import Table, render_overview
 from breast_dce.training.processes import process_index
 from breast_dce.training.recipe_files import recipe_values
+from breast_dce.workflows.cache_folder import cache_folder
 from breast_dce.workflows.cohort_slices import is_exam_table
 from breast_dce.workflows.evaluate import METRICS, REPORT, evaluate_model
 from breast_dce.workflows.grid import Run
@@ -70,13 +71,16 @@ def compare_recipes(
     test_cohort, patients = _read(test) if test else (cohort, patients)
     folders = {run: output / MODELS / _folder_name(run, cohort) for run in runs}
     failures: dict[Run, str] = {}
-    for index, (run, folder) in enumerate(folders.items()):
-        try:
-            if not (folder / CARD).exists():
-                report = partial(_report, on_progress, run, index, len(runs))
-                train_model(run.recipe, table, folder, settings=run.settings, device=device, on_progress=report)
-        except InputError as error:
-            failures[run] = str(error)
+    # All runs share their prepared exams.
+    with cache_folder(output) as cache:
+        for index, (run, folder) in enumerate(folders.items()):
+            try:
+                if not (folder / CARD).exists():
+                    report = partial(_report, on_progress, run, index, len(runs))
+                    train = partial(train_model, settings=run.settings, device=device, cache=cache, on_progress=report)
+                    train(run.recipe, table, folder)
+            except InputError as error:
+                failures[run] = str(error)
     if process_index():
         return None
     cards = [read_common_card(folder) for run, folder in folders.items() if run not in failures]
@@ -88,12 +92,15 @@ def compare_recipes(
     left_out = sorted({patient_digest(patient) for some in seen if some != patients for patient in some})
     scoring = _digest([__version__, test_cohort, left_out])
     results: dict[Run, Figures] = {}
-    for index, (run, folder) in enumerate(folders.items()):
-        if run not in failures:
+    with cache_folder(output) as cache:
+        for index, (run, folder) in enumerate(folders.items()):
+            if run in failures:
+                continue
             try:
                 scores = output / "scores" / f"{folder.name}-{scoring}"
                 report = partial(_report, on_progress, run, index, len(runs))
-                results[run] = _tested(folder, test, left_out, scores, device, report) if test else _held_out(folder)
+                options = {"also_seen": left_out, "device": device, "cache": cache, "on_progress": report}
+                results[run] = _tested(folder, test, scores, **options) if test else _held_out(folder)
             except InputError as error:
                 failures[run] = str(error)
     if not results:
@@ -137,11 +144,9 @@ def _held_out(model: Path) -> Figures:
     return {key: value for key, value in read_common_card(model).held_out.items() if isinstance(value, float | None)}
 
 
-def _tested(
-    model: Path, test: Path, left_out: list[str], scores: Path, device: str, on_progress: OnProgress
-) -> Figures:
+def _tested(model: Path, test: Path, scores: Path, **options: Any) -> Figures:
     if not (scores / METRICS).exists():
-        evaluate_model(model, test, scores, seen="skip", also_seen=left_out, device=device, on_progress=on_progress)
+        evaluate_model(model, test, scores, seen="skip", **options)
     metrics = json.loads((scores / METRICS).read_bytes())
     return {key: metrics[key] for key in (*metrics["chief_figures"], *metrics["intervals"])}
 

@@ -15,6 +15,7 @@ from breast_dce.io.table import csv_writer
 from breast_dce.networks.device import choose_device
 from breast_dce.networks.model_folder import model_folder, model_info, read_common_card
 from breast_dce.reports.evaluation import render_evaluation
+from breast_dce.workflows.cache_folder import cache_folder
 from breast_dce.workflows.jobs import ScoringJob, Seen
 from breast_dce.workflows.tasks import task_named
 
@@ -29,18 +30,20 @@ def evaluate_model(
     seen: Seen = "refuse",
     also_seen: Iterable[str] = (),
     device: str = "auto",
+    cache: Path | None = None,
     on_progress: OnProgress = lambda _: None,
 ) -> dict[str, Any]:
     """Returns what ``metrics.json`` holds. ``seen`` says what to do with patients whom the model was fitted on.
 
-    ``also_seen`` has the digests of further patients to treat so.
+    ``also_seen`` has the digests of further patients to treat so. ``cache`` is as in ``train_model``.
     """
     chosen_device = choose_device(device)
     _check_output(output, table)
     folder = model_folder(model)
     card = read_common_card(folder)
-    job = ScoringJob(table, chosen_device, on_progress, seen, frozenset([*card.seen_patients, *also_seen]))
-    with staged(output) as stage:
+    digests = frozenset([*card.seen_patients, *also_seen])
+    with cache_folder(output, cache) as cache, staged(output) as stage:
+        job = ScoringJob(table, chosen_device, on_progress, seen, digests, cache=cache)
         evaluation = task_named(card.task).evaluate(folder, job)
         warnings = list(dict.fromkeys(job.warnings + evaluation.warnings))
         info = model_info(folder, card, card.task)

@@ -12,16 +12,19 @@ from breast_dce.core.masks import SIDE_LABELS
 from breast_dce.core.orientation import Reorientation
 from breast_dce.core.result import Analysis
 from breast_dce.io.result_folder.edits import edited_files
+from breast_dce.io.result_folder.layout import read_record
 from breast_dce.io.result_folder.reading import read_automatic_mask
 from breast_dce.reports.dicom_seg import BREAST, GLAND, LESION, AlgorithmType, Segment
 
 
 def anatomy_segments(folder: Path, analysis: Analysis, turn: Reorientation) -> list[Segment]:
     """Returns each breast, then the fibroglandular tissue. ``turn`` leads to the source's axis order."""
-    masks, edited = analysis.masks, edited_files(folder)
-    breast_file = "otsu" if analysis.review.breast_mask == "otsu" else "breast"
-    breast: AlgorithmType = "SEMIAUTOMATIC" if breast_file in edited else "AUTOMATIC"
-    fgt: AlgorithmType = "SEMIAUTOMATIC" if "fgt" in edited else "AUTOMATIC"
+    masks, edited, given = analysis.masks, edited_files(folder), _given(folder)
+
+    def made_by(mask: str) -> AlgorithmType:
+        return "MANUAL" if mask in given else "SEMIAUTOMATIC" if mask in edited else "AUTOMATIC"
+
+    breast, fgt = made_by("otsu" if analysis.review.breast_mask == "otsu" else "breast"), made_by("fgt")
     segments = [
         Segment(f"{side.capitalize()} breast", turn.array(masks.breast), label, BREAST, side, breast)
         for side, label in SIDE_LABELS.items()
@@ -35,11 +38,17 @@ def lesion_segments(folder: Path, analysis: Analysis, findings: Findings, turn: 
     labels = analysis.masks.lesions
     if labels is None:
         return []
-    detected = read_automatic_mask(folder, "lesions") if analysis.heatmaps else np.zeros_like(labels)
+    searched = analysis.heatmaps and "lesions" not in _given(folder)
+    detected = read_automatic_mask(folder, "lesions") if searched else np.zeros_like(labels)
     return [
         Segment(f"Lesion {one.id}", turn.array(labels), one.id, LESION, one.side, _made_by(labels, one.id, detected))
         for one in sorted(findings.lesions or (), key=lambda lesion: lesion.id)
     ]
+
+
+def _given(folder: Path) -> set[str]:
+    """Returns the masks that the user gave to the analysis. No algorithm of ours made them, so they count as manual."""
+    return set(read_record(folder).get("given", ()))
 
 
 def _made_by(labels: Array, lesion_id: int, detected: Array) -> AlgorithmType:

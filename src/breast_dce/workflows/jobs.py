@@ -25,9 +25,12 @@ Seen = Literal["refuse", "skip", "score"]
 
 @dataclass
 class Job:
+    """``cache`` is the folder for prepared exams, as ``cache_folder`` gives it. A slice table needs none."""
+
     table: Path
     device: torch.device
     on_progress: OnProgress
+    cache: Path | None = field(default=None, kw_only=True)
     warnings: list[str] = field(default_factory=list, kw_only=True)
 
     def warn(self, warning: str) -> None:

@@ -16,6 +16,7 @@ from breast_dce.networks.model_folder import STARTERS, Card, is_model, read_comm
 from breast_dce.training.processes import join_processes, process_index, wait_for_all
 from breast_dce.training.recipe import Recipe
 from breast_dce.training.recipe_files import recipe_values
+from breast_dce.workflows.cache_folder import cache_folder
 from breast_dce.workflows.curves import Curves
 from breast_dce.workflows.jobs import TrainingJob
 from breast_dce.workflows.tasks import Task, task_named
@@ -60,12 +61,14 @@ def train_model(
     settings: Sequence[str] = (),
     device: str = "auto",
     public_ids: bool = False,
+    cache: Path | None = None,
     on_progress: OnProgress = lambda _: None,
 ) -> Card:
     """Train a model into a new or empty folder, which appears complete or not at all.
 
     A run that was stopped goes on from its last epoch, if the recipe, the table and the images are still the same.
     With ``public_ids``, the card lists its patients so that anyone can recognise them, and so recover their ids.
+    ``cache`` is a folder in which prepared exams are kept for later calls.
     """
     task, recipe = load_recipe(recipe_name, settings, table.name)
     recipe = _with_terms_of_start(recipe)
@@ -75,13 +78,16 @@ def train_model(
         raise InputError(f"{output} exists already. Choose a new folder for the model, or delete this one first.")
     kept = (output if output.exists() else output.parent) / f".{output.name}.checkpoints"
     if process_index():
-        _, card = task.train(recipe, TrainingJob(table, chosen_device, lambda _: None, kept, recipe.settings()))
+        with cache_folder(output, cache) as cache:
+            job = TrainingJob(table, chosen_device, lambda _: None, kept, recipe.settings(), cache=cache)
+            _, card = task.train(recipe, job)
         wait_for_all()
         return card
     curves, key = Curves(on_progress), None if public_ids else own_key()
     # Made before training, so that an hour of it cannot end at a folder that may not be written.
-    with staged(output) as stage:
-        network, card = task.train(recipe, TrainingJob(table, chosen_device, curves, kept, recipe.settings()))
+    with cache_folder(output, cache) as cache, staged(output) as stage:
+        job = TrainingJob(table, chosen_device, curves, kept, recipe.settings(), cache=cache)
+        network, card = task.train(recipe, job)
         wait_for_all()
         # Weights are saved as float16, which a finite loss does not keep them within.
         if not all(parameter.half().isfinite().all() for parameter in network.parameters()):

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 from pydicom import Dataset, FileMetaDataset, dcmread, uid
 from pydicom.tag import Tag
 
 from breast_dce.core.errors import InputError
+from breast_dce.io.compression import decompressor
 from breast_dce.io.files import SourceFile, list_files
 
 _PATIENT_AND_TRIAL_GROUPS = (0x0010, 0x0012)
@@ -39,7 +40,7 @@ def read_patient_modules(paths: Sequence[Path], origin: Mapping[str, Any]) -> Da
     analysed = {image["SeriesInstanceUID"] for image in origin["images"]}
     found, problem = None, "holds no DICOM file"
     with ExitStack() as closing, warnings.catch_warnings(action="ignore"):
-        for header in filter(None, map(_header, list_files(paths, closing))):
+        for header in filter(None, map(_header, _files(paths, closing))):
             if _text(header, "StudyInstanceUID") != origin["StudyInstanceUID"]:
                 problem = "belongs to another study than the result"
             elif _text(header, "PatientID") != origin["PatientID"]:
@@ -64,15 +65,27 @@ def write_patient_modules(path: Path, modules: Dataset, origin: Mapping[str, Any
     file.save_as(path, enforce_file_format=True)
 
 
+def _files(paths: Sequence[Path], closing: ExitStack) -> Iterator[SourceFile]:
+    for file in list_files(paths, closing):
+        if file.path and file.name.lower().endswith(".zip"):
+            with suppress(InputError):
+                yield from list_files([file.path], closing)
+        else:
+            yield file
+
+
 def _header(file: SourceFile) -> Dataset | None:
     try:
-        with file.open() as stream:
+        with file.open() as stored:
+            unpack = decompressor(stored.read(8))
+            stored.seek(0)
+            stream = unpack(stored) if unpack else stored
             start = stream.read(132)
             # Old archives leave out the preamble, and start with group 2 or 8.
             if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
                 return None
             stream.seek(0)
-            return dcmread(stream, stop_before_pixels=True, force=True)
+            return dcmread(cast(BinaryIO, stream), stop_before_pixels=True, force=True)
     except Exception:  # pydicom raises errors of a dozen types on broken bytes.
         return None
 

@@ -24,6 +24,9 @@ from breast_dce.io.scan import Notes, Scan
 
 _ORIGIN_KEYWORDS = (
     "PatientID",
+    "IssuerOfPatientID",
+    "PatientIdentityRemoved",
+    "DeidentificationMethod",
     "StudyInstanceUID",
     "StudyID",
     "StudyDate",

@@ -25,6 +25,7 @@ _KEYWORDS = """
     ImageOrientationPatient FrameOfReferenceUID TemporalPositionIdentifier TemporalPositionIndex SamplesPerPixel
     NumberOfFrames Rows Columns PixelSpacing BitsAllocated BitsStored PixelRepresentation RescaleIntercept RescaleSlope
     NumberOfTemporalPositions ContrastBolusStartTime ContrastBolusAgentSequence
+    IssuerOfPatientID PatientIdentityRemoved DeidentificationMethod
     Laterality SpecificCharacterSet SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """
 _PRIVATE = {

@@ -18,6 +18,7 @@ from breast_dce.io.cohort import free_id
 from breast_dce.io.dicom.header import Header, read_header
 from breast_dce.io.dicom.study import why_no_image
 from breast_dce.io.files import list_files
+from breast_dce.io.patients import archive_id
 from breast_dce.io.plan import Plan, plan_exam
 from breast_dce.io.selection import Selection
 from breast_dce.io.sources import why_not_dicom
@@ -78,7 +79,7 @@ class Study:
         )
         return {
             "id": self.id,
-            "patient": self.patient,
+            "patient": archive_id(self.patient) if self.patient.startswith("ACRIN-6698-") else self.patient,
             "exam": self.path,
             "use_study": self.number,
             "protocol": ", ".join(filter(None, protocol)),

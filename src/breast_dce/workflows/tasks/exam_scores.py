@@ -75,11 +75,11 @@ def search_exams(
 
     def search(row: ExamRow, folder: Path) -> None:
         analysis, lesions = analyse_row(row, folder, job.device, detectors)
-        write_search(analysis, lesions, kind, detectors.threshold, folder)
+        write_search(analysis, lesions, kind, detectors.threshold, folder, row.has_boxes)
         if also:
             also(analysis, lesions, folder)
 
-    made_by = f"search {kind} {detectors.threshold} {[info.sha256 for info in detectors.models]}"
+    made_by = f"candidates {kind} {detectors.threshold} {[info.sha256 for info in detectors.models]}"
     everyone = []
     for row, folder in zip(rows, cached(rows, made_by, search, job), strict=True):
         found = read_search(folder)

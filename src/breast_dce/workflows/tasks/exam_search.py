@@ -35,8 +35,8 @@ _PICTURE_MM = 80
 class Search:
     """Candidates are the analysis's marks, and then the fused heatmap's peaks below its threshold.
 
-    ``hits`` is (lesion, candidate). A lesion's ``dice`` is NaN if it was not marked or has only a box. ``slice_found``,
-    ``slice_false`` and ``pixels`` count the study's way, on the scored model's own heatmap.
+    ``hits`` is (lesion, candidate). A lesion's ``dice`` is 0 if it was missed, and NaN if it has only a box.
+    ``slice_found``, ``slice_false`` and ``pixels`` count the study's way, on the scored model's own heatmap.
     """
 
     searched: bool
@@ -65,23 +65,22 @@ class Search:
         return np.flatnonzero(self.marked & ~self.hits.any(axis=0))
 
 
-def write_search(analysis: Analysis, lesions: list[Region], kind: str, threshold: float, folder: Path) -> None:
+def write_search(
+    analysis: Analysis, lesions: list[Region], kind: str, threshold: float, folder: Path, boxes_only: bool
+) -> None:
     """With a picture of each lesion and of each mark. Without contrast there is no heat, and lesions are missed."""
     exam, grid = analysis.exam, analysis.exam.grid
     labels = np.zeros(grid.shape, np.uint8) if analysis.masks.lesions is None else analysis.masks.lesions
     marks = lesion_regions(labels, grid)
     cold = Volume(np.zeros((1, 1, 1), np.float32), grid.resized((1, 1, 1)))
-    weak_lps_mm, weak_scores = _weak_peaks(analysis.heatmaps.get("fused", cold), threshold, Volume(labels, grid))
+    weak_lps_mm, weak_scores = _weak_peaks(analysis.heatmaps.get("fused", cold), threshold, [*marks.values()], grid)
     centers = np.concatenate([np.reshape([mark.center_lps_mm for mark in marks.values()], (-1, 3)), weak_lps_mm])
     # Rounded as they are written, so that every figure can be computed again from the file.
     scores = np.array([*(analysis.scores[label] for label in marks), *weak_scores], float).round(6)
-    margin = 0.5 + CELL_MM / grid.spacing_mm
-    corners = [
-        ([part.start for part in one.box] - margin, [part.stop - 1 for part in one.box] + margin) for one in lesions
-    ]
-    hits = in_each_box(grid.to_index(centers), np.array(corners))
-    hitting = ([] if are_boxes(lesions) else list(compress(marks.values(), hit)) for hit in hits)
-    overlaps = [dice([lesion], own) if own else math.nan for lesion, own in zip(lesions, hitting, strict=True)]
+    hits = _near_each(lesions, centers, grid)
+    marks_of = (list(compress(marks.values(), hit)) for hit in hits)
+    boxes_only = boxes_only or are_boxes(lesions)
+    overlaps = [math.nan if boxes_only else dice([one], own) for one, own in zip(lesions, marks_of, strict=True)]
     heat = analysis.heatmaps.get(kind, cold)
     by_slice = _by_slice(heat, lesions, grid)
     sizes_mm = [max(one.mask.shape * grid.spacing_mm) for one in lesions]
@@ -115,16 +114,24 @@ def read_picture(folder: Path, name: str, index: int) -> tuple[Array, list[float
         return arrays["image"], arrays["box"].tolist()
 
 
-def _weak_peaks(heat: Volume, threshold: float, marks: Volume) -> tuple[Array, Array]:
-    """They carry the FROC curve on beyond the marks that an analysis makes."""
+def _near_each(regions: list[Region], points_lps_mm: Array, grid: Grid) -> Array:
+    """Returns (region, point): whether a point lies in the region's box, or within a heatmap's cell of it."""
+    margin = 0.5 + CELL_MM / grid.spacing_mm
+    corners = [
+        ([part.start for part in one.box] - margin, [part.stop - 1 for part in one.box] + margin) for one in regions
+    ]
+    return in_each_box(grid.to_index(points_lps_mm), np.array(corners))
+
+
+def _weak_peaks(heat: Volume, threshold: float, marks: list[Region], grid: Grid) -> tuple[Array, Array]:
+    """Returns the peaks that carry the FROC curve on beyond the marks. One at a mark is that mark, and is left out."""
     values = heat.array
     highest = ndimage.maximum_filter(values, round(_PEAK_MM / CELL_MM))
     peaks, _ = ndimage.label((values == highest) & (values >= MIN_SCORE) & (values <= threshold), np.ones((3, 3, 3)))
     labels, first = np.unique(peaks[peaks > 0], return_index=True)
     cells = np.argwhere(peaks)[first].reshape(len(labels), 3)
     centers = heat.grid.to_lps(cells)
-    voxels = np.rint(marks.grid.to_index(centers)).astype(int).clip(0, np.subtract(marks.grid.shape, 1))
-    free = marks.array[*voxels.T] == 0
+    free = ~_near_each(marks, centers, grid).any(axis=0)
     return centers[free], values[*cells[free].T]
 
 
