@@ -59,6 +59,13 @@ class Grid:
         ranges = [range(size)[part] for size, part in zip(self.shape, box, strict=True)]
         return self._remapped([len(r) for r in ranges], [r.step for r in ranges], [r.start for r in ranges])
 
+    def box_over(self, other: Grid, box: Box) -> Box:
+        """Find the voxels that a box of a parallel grid covers."""
+        if any(part.start == part.stop for part in box):
+            return (slice(0, 0),) * 3
+        low, high = self.to_index(other.to_lps([[part.start - 0.5 for part in box], [part.stop - 0.5 for part in box]]))
+        return tuple(slice(max(int(a), 0), min(int(b) + 2, n)) for a, b, n in zip(low, high, self.shape, strict=True))
+
     def resized(self, shape: Sequence[int]) -> Grid:
         """The same field of view, edge to edge, divided into another number of voxels."""
         scale = np.divide(self.shape, shape)

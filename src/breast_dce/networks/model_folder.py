@@ -27,7 +27,8 @@ KINDS = dict.fromkeys(STAGE_BLOCKS, "resnet") | dict.fromkeys(SCALES, "yolo")
 STARTERS = {name: Path(__file__).parents[1] / "starter" / name for name in ("starter-resnet", "starter-yolo")}
 DETECTOR, MALIGNANCY, GRADER, SCALE = "detector", "malignancy", "grader", "scale"
 STUDY_RESNET, STUDY_YOLO, STUDY_MALIGNANCY = "study-resnet", "study-yolo", "study-malignancy"
-TASKS = (DETECTOR, MALIGNANCY, GRADER, SCALE, STUDY_RESNET, STUDY_YOLO, STUDY_MALIGNANCY)
+SEGMENTER, CANDIDATES = "segmenter", "candidates"
+TASKS = (DETECTOR, SEGMENTER, CANDIDATES, MALIGNANCY, GRADER, SCALE, STUDY_RESNET, STUDY_YOLO, STUDY_MALIGNANCY)
 
 
 @dataclass(frozen=True, kw_only=True)

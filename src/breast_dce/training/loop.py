@@ -16,6 +16,7 @@ from breast_dce.core.errors import InputError
 from breast_dce.core.events import OnProgress, Progress
 from breast_dce.training import processes
 from breast_dce.training.checkpoint import Checkpoint, Epoch
+from breast_dce.training.muon import Muon
 from breast_dce.training.recipe import Recipe
 
 _WARM_UP_SHARE = 0.05
@@ -29,7 +30,7 @@ class Regimen:
     kept in place of the last. With ``patience``, training ends after so many epochs without a better score.
     """
 
-    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    optimizer: Literal["adamw", "adam", "sgd", "muon"] = "adamw"
     momentum: float = 0.9
     annealed: bool = True
     validate: Callable[[], float] | None = None
@@ -129,6 +130,8 @@ def _optimizer(network: nn.Module, recipe: Recipe, regimen: Regimen) -> torch.op
         {"params": [p for p in trained if p.ndim > 1], "weight_decay": recipe.weight_decay},
         {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
     ]
+    if regimen.optimizer == "muon":
+        return Muon(groups, recipe.learning_rate)
     if regimen.optimizer == "sgd":
         return torch.optim.SGD(groups, recipe.learning_rate, regimen.momentum, foreach=True)
     kind = torch.optim.AdamW if regimen.optimizer == "adamw" else torch.optim.Adam

@@ -62,9 +62,10 @@ class TrainingJob(Job):
         strata = ("\0".join(row.columns[name].casefold() for name in names) for row in rows)
         return [replace(row, columns=row.columns | {STRATUM: one}) for row, one in zip(rows, strata, strict=True)]
 
-    def checkpoints(self, rows: Sequence[Row]) -> Path:
+    def checkpoints(self, rows: Sequence[Row], other_inputs: str = "") -> Path:
         """A folder that changes with whatever makes this another run, such as a patient who moved to the test."""
         digest = hashlib.sha256(json.dumps([__version__, self.settings, start_stamps(self.settings)]).encode())
+        digest.update(other_inputs.encode())
         for row in rows:
             digest.update(json.dumps([row.columns, getattr(row, "boxes_px", ()), file_stamps(row)]).encode())
         return self.kept / digest.hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Tissue segmentation, and what follows from it: the breasts, their sides and nipples, the chest wall and FGT."""
