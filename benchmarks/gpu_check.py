@@ -23,9 +23,12 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
+from breast_dce.anatomy.segmenter import load_segmenter
 from breast_dce.core.errors import InputError
 from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array, Grid, Volume
+from breast_dce.detection.classifier import load_classifier
+from breast_dce.detection.search import LesionSearch
 from breast_dce.imaging.registration.phases import register_phases
 from breast_dce.imaging.resample import CPU, as_tensor, resample
 from breast_dce.inference.heatmaps import load_detectors
@@ -83,14 +86,16 @@ def jobs(exam: DceExam, breast: Array, device: torch.device, kinds: list[str]) -
         detector = SliceDetector(load_model(f"starter-{kind}").network, kind, device)
         yield kind, lambda detector=detector: {"heat": detector(inputs)[0]}
 
-    detectors = load_detectors((), device) if "yolo" in kinds else None
+    segmenter, search = load_segmenter("starter-anatomy", device), None
+    if "yolo" in kinds:
+        search = LesionSearch(load_detectors((), device), load_classifier("starter-candidates", device))
 
     def whole() -> Results:
-        masks = run_engine(exam, "fast", lambda: detectors, device, Mock(), Stages(None)).masks
-        found = {"lesions": masks.lesions, "lesion count": np.array(int(masks.lesions.max()))} if detectors else {}
+        masks = run_engine(exam, "fast", segmenter, lambda: search, device, Mock(), Stages(None)).masks
+        found = {"lesions": masks.lesions, "lesion count": np.array(int(masks.lesions.max()))} if search else {}
         return {"breast": masks.breast, "fgt": masks.fgt, **found}
 
-    yield "whole exam" if detectors else "exam to masks", whole
+    yield "whole exam" if search else "exam to masks", whole
 
 
 def timed(work: Work, repeats: int) -> tuple[Results, float]:

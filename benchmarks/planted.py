@@ -4,7 +4,7 @@
 
 The tumours are the masses of the table's test patients. ``truth.json`` gives the ``box_lps_mm`` of an exam's own cancer
 under its folder's name. Every mark that is on neither that cancer nor a planted lesion counts as false. The exit status
-is 1 if under 90% of the 8 mm lesions are found, or with more than 2 false marks an exam.
+is 1 if under 92% of the 8 mm lesions or 60% of the 5 mm ones are found, or with more than one false mark an exam.
 """
 
 from __future__ import annotations
@@ -22,29 +22,27 @@ from numpy.random import Generator
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from breast_dce.anatomy.masks import Anatomy, find_anatomy
 from breast_dce.core.exam import DceExam
-from breast_dce.core.grid import Array, Volume, bounding_box
-from breast_dce.imaging.anatomy import Anatomy, find_anatomy
-from breast_dce.imaging.registration.phases import register_phases
+from breast_dce.core.grid import Array, Volume
+from breast_dce.detection.search import LesionSearch
+from breast_dce.detection.training.tumours import is_mass, read_tumours
+from breast_dce.imaging.registration.phases import registered
 from breast_dce.imaging.resample import CPU, resample
-from breast_dce.inference.candidates import find_lesions
-from breast_dce.inference.heatmaps import Detectors, detect, load_detectors
 from breast_dce.io.load import load_standard
 from breast_dce.io.slice_table import SliceRow, read_slice_table
 from breast_dce.measure.timing import early_and_late_of
-from breast_dce.metrics.groups import grouped
 from breast_dce.networks.inputs import tissue_level
-from breast_dce.training.slices import load_slices
 from breast_dce.training.splits import split_patients
-from breast_dce.training.targets import LESION, training_images
+from breast_dce.training.targets import LESION
+from breast_dce.workflows.models import named_search, named_segmenter
 
 SIZES_MM = (5, 8, 10)
+LEAST_FOUND = {5: 0.6, 8: 0.92}
 PASSES, LESIONS_PER_PASS = 2, 15
 VESSEL_PERCENTILE = 99.9
 """Of the early subtraction in the breasts, away from the cancer. So high a value lies in a vessel's core."""
 APART_MM, DEPTH_MM, CANCER_MARGIN_MM = 25.0, 6.0, 10.0
-MIN_FILL = 0.2
-"""The share of the cube around it that a mass fills. A sphere fills 0.52."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,22 +58,7 @@ class Host:
 
 
 def read_donors(rows: Sequence[SliceRow]) -> list[Array]:
-    """For each patient with a mass (4, z, y, x): pre, early, late and its mask, cut to it, with cubic voxels.
-
-    The table holds no slice distance, so a tumour is taken to be as deep as its shorter side.
-    """
-    donors = []
-    for slices in grouped(load_slices(rows), lambda one: one.patient).values():
-        if len(images := training_images(slices)) < 4:
-            continue
-        stack = np.stack(images, axis=1)[: LESION + 1]
-        labels, _ = ndimage.label(stack[LESION])
-        stack[LESION] = labels == np.bincount(labels[labels > 0]).argmax()
-        stack = stack[:, *bounding_box(stack[LESION])]
-        stack = stack[:, np.linspace(0, stack.shape[1], min(stack.shape[2:]), endpoint=False).astype(int)]
-        if stack[LESION].sum() >= MIN_FILL * max(stack.shape[1:]) ** 3:
-            donors.append(stack)
-    return donors
+    return list(filter(is_mass, read_tumours(rows)))
 
 
 def make_host(exam: DceExam, anatomy: Anatomy, cancer_lps_mm: Array | None) -> Host:
@@ -153,15 +136,10 @@ def _in_box(lps_mm: Array, corners_lps_mm: Array | None, margin_mm: float) -> Ar
     return np.all((lps_mm > low - margin_mm) & (lps_mm < high + margin_mm), axis=-1)
 
 
-def search(host: Host, donors: Sequence[Array], size_mm: float, seed: int, detectors: Detectors) -> tuple[Array, int]:
+def search(host: Host, donors: Sequence[Array], size_mm: float, seed: int, models: LesionSearch) -> tuple[Array, int]:
     """Plant, look for lesions as ``analyze`` does, and count."""
     exam, centers_lps_mm = plant(host, donors, size_mm, np.random.default_rng(seed))
-    return count_marks(host, _marks(exam, host.anatomy, detectors), centers_lps_mm, size_mm)
-
-
-def _marks(exam: DceExam, anatomy: Anatomy, detectors: Detectors) -> Array:
-    detection = detect(exam, anatomy.breast, detectors)
-    return find_lesions(exam, anatomy, detection.heatmaps["fused"], detection.threshold)[0]
+    return count_marks(host, models.run(exam, host.anatomy)[1].lesions, centers_lps_mm, size_mm)
 
 
 def held_out_rows(table: Path) -> list[SliceRow]:
@@ -170,31 +148,25 @@ def held_out_rows(table: Path) -> list[SliceRow]:
     return [row for row in rows if parts[row.patient] == "test"]
 
 
-def _registered(folder: Path) -> tuple[DceExam, Anatomy]:
-    exam, _ = load_standard([folder])
-    anatomy = find_anatomy(exam)
-    outcomes = register_phases(exam, anatomy.breast, "fast", CPU)
-    posts = (replace(phase, array=array) for phase, (array, _) in zip(exam.posts, outcomes, strict=True))
-    return replace(exam, phases=(exam.phases[0], *posts)), anatomy
-
-
 @torch.inference_mode()
 def main(table: Path, truth: Path, exams: Sequence[Path], model: Sequence[str]) -> bool:
-    donors, detectors = read_donors(held_out_rows(table)), load_detectors(model, CPU)
+    donors, models = read_donors(held_out_rows(table)), named_search(model, CPU)
     cancers = {name: np.array(known["box_lps_mm"]) for name, known in json.loads(truth.read_text()).items()}
     print(f"{len(donors)} tumours")
     passes: dict[int, list[tuple[Array, int]]] = {size_mm: [] for size_mm in SIZES_MM}
     untouched = []
     for number, folder in enumerate(exams):
-        host = make_host(*_registered(folder), cancers.get(folder.name))
-        untouched.append(count_marks(host, _marks(host.exam, host.anatomy, detectors), np.empty((0, 3)), 0)[1])
+        exam, _ = load_standard([folder])
+        anatomy = find_anatomy(exam, named_segmenter(model, CPU))
+        host = make_host(registered(exam, anatomy.breast), anatomy, cancers.get(folder.name))
+        untouched.append(count_marks(host, models.run(host.exam, anatomy)[1].lesions, np.empty((0, 3)), 0)[1])
         print(f"{folder.name:12} with nothing planted: {untouched[-1]} false marks")
         for size_mm in SIZES_MM:
-            own = [search(host, donors, size_mm, number * PASSES + turn, detectors) for turn in range(PASSES)]
+            own = [search(host, donors, size_mm, number * PASSES + turn, models) for turn in range(PASSES)]
             _report(folder.name, size_mm, own)
             passes[size_mm] += own
-    share, false = {size_mm: _report("all", size_mm, own) for size_mm, own in passes.items()}[8]
-    return share >= 0.9 and max(false, float(np.mean(untouched))) <= 2
+    shares = {size_mm: _report("all", size_mm, own) for size_mm, own in passes.items()}
+    return all(shares[size_mm][0] >= least for size_mm, least in LEAST_FOUND.items()) and np.mean(untouched) <= 1
 
 
 def _report(name: str, size_mm: int, passes: Sequence[tuple[Array, int]]) -> tuple[float, float]:

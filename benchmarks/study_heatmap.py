@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from breast_dce.imaging.anatomy import find_anatomy
+from breast_dce.anatomy.masks import find_anatomy
 from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.inference.heatmaps import detect, load_detectors
 from breast_dce.inference.slice_heat import CELL_PX, SliceDetector
@@ -24,6 +24,7 @@ from breast_dce.inference.study_slices import Field, Windows, check_exam, exam_s
 from breast_dce.io.load import load_standard
 from breast_dce.networks.device import network_dtype
 from breast_dce.networks.patch_resnet import PatchResNet
+from breast_dce.workflows.models import named_segmenter
 from breast_dce.workflows.train import load_recipe
 
 CPU = torch.device("cpu")
@@ -58,7 +59,7 @@ def main(path, every):
     windows = [int(Windows.sliding(one, field).in_breast(one.tissue).sum()) for one in slices]
     network = PatchResNet(recipe.architecture, recipe.classes).eval().to(memory_format=torch.channels_last)
     search = SliceSearch(network, field, recipe.input_px, CPU)
-    run, both = partial(detect, exam, find_anatomy(exam).breast), load_detectors([], CPU)
+    run, both = partial(detect, exam, find_anatomy(exam, named_segmenter((), CPU)).breast), load_detectors([], CPU)
 
     # Each runs once untimed, since kernels are compiled on first use.
     run(both)

@@ -19,6 +19,20 @@ def standard_phantom(**spec):
     return phantom, phantom.exam.reoriented(turn), phantom.masks.reoriented(turn)
 
 
+@cache
+def starter_segmenter():
+    from breast_dce.anatomy.segmenter import load_segmenter
+    from breast_dce.imaging.resample import CPU
+
+    return load_segmenter("starter-anatomy", CPU)
+
+
+def find_anatomy(exam):
+    from breast_dce.anatomy import masks
+
+    return masks.find_anatomy(exam, starter_segmenter())
+
+
 def write_phases(exam, folder):
     folder.mkdir(parents=True)
     paths = [folder / f"phase{index}.nii" for index in range(len(exam.phases))]

@@ -34,6 +34,6 @@ def model_answers(model):
     if models.assessors:
         said = predict(analysis, models.assessors)
         return np.concatenate([*said.lesions.values(), *said.cut_offs.values()]).tolist()
-    (kind,) = (info.kind for info in models.detectors.models if info.name == model.name)
-    heat = detect(analysis.exam, analysis.masks.breast, models.detectors).heatmaps[kind].array
-    return [models.detectors.threshold, float(heat.max()), float(heat.mean())]
+    (kind,) = (info.kind for info in models.search.detectors.models if info.name == model.name)
+    heat = detect(analysis.exam, analysis.masks.breast, models.search.detectors).heatmaps[kind].array
+    return [models.search.detectors.threshold, float(heat.max()), float(heat.mean())]

@@ -8,6 +8,7 @@ import numpy as np
 from analyses import phantom_analysis
 from breast_dce.core.grid import Volume
 from breast_dce.io.nifti import write_volume
+from breast_dce.io.result_folder.candidates import candidate_labels
 from breast_dce.io.result_folder.review import write_review
 from breast_dce.io.result_folder.writing import result_writer
 
@@ -22,6 +23,8 @@ def write_result(folder, review=None, keep=None, pixel_mm=5.0, **fields):
         for name in ("body", "breast-otsu", "thorax-otsu"):
             writer.volume(name, masks.body * np.uint8(name == "body"))
         writer.heatmaps(analysis.heatmaps)
+        if analysis.candidates is not None:
+            writer.volume("candidates", candidate_labels(analysis.candidates, masks.grid))
         writer.proposal(masks)
         writer.record(analysis)
         writer.working_copies(())

@@ -23,6 +23,10 @@ def models(tmp_path_factory):
     return unpack("0.3.0", "models", tmp_path_factory.mktemp("models"))
 
 
+def with_unknown_gain(phases):
+    return [phase | {"gain": None if index else 1} for index, phase in enumerate(phases)]
+
+
 def test_a_result_folder_opens_with_its_edits_and_decisions(tmp_path):
     folder = unpack("0.1.0", "result", tmp_path / "result")
     before = json.loads((folder / "result.json").read_text())
@@ -31,7 +35,9 @@ def test_a_result_folder_opens_with_its_edits_and_decisions(tmp_path):
     after = json.loads((folder / "result.json").read_text())
     assert all(path.read_bytes() == content for path, content in masks.items())
     assert after["edited"] == before["edited"] == ["lesions", "review"]
-    for key in ("review", "phases", "models"):
+    assert after["phases"] == with_unknown_gain(before["phases"])
+    assert after["nodes"] is after["dismissed"] is None
+    for key in ("review", "models"):
         assert after[key] == before[key]
     for key in ("id", "score", "volume_ml", "center_lps_mm", "kinetics"):
         assert [lesion[key] for lesion in after["lesions"]] == [lesion[key] for lesion in before["lesions"]]
@@ -64,7 +70,9 @@ def test_an_edited_result_keeps_its_masks_decisions_and_predictions(tmp_path):
     after = json.loads((folder / "result.json").read_text())
     assert all(path.read_bytes() == content for path, content in masks.items())
     assert after["edited"] == before["edited"] == ["breast", "fgt", "lesions", "nipples", "review"]
-    for key in ("review", "phases", "models", "density"):
+    assert after["phases"] == with_unknown_gain(before["phases"])
+    assert after["nodes"] is after["dismissed"] is None
+    for key in ("review", "models", "density"):
         assert after[key] == before[key]
     for key in ("id", "score", "volume_ml", "center_lps_mm", "location", "kinetics", "malignancy"):
         assert [lesion[key] for lesion in after["lesions"]] == [lesion[key] for lesion in before["lesions"]]

@@ -47,6 +47,23 @@ def test_keys_step_through_the_ranking_and_accept_or_reject(case, reader):
     assert (agreed(reader) == second).any()
 
 
+def test_a_dismissed_candidate_can_be_shown_restored_and_dismissed_again(case, reader):
+    reader.go_to(3)
+    reader.find("candidatesFold").setProperty("collapsed", False)
+    first, lesions = (*case.findings.nodes, *case.findings.dismissed)[0], set(case.lesions)
+    assert not reader.find("restoreButton").isEnabled()
+    reader.click_cell("candidateTable", 0, 0)
+    assert reader.rows("candidateTable")[0][0] == f"C{first.id}"
+    assert slice_distance_mm(reader.view(SUB), first.center_lps_mm) < 2
+    reader.click("restoreButton")
+    (restored,) = set(np.unique(agreed(reader)).tolist()) - lesions - {0}
+    assert case.selected == restored and case.lesions[restored].volume_ml == pytest.approx(first.volume_ml)
+    assert f"C{first.id}" not in [row[0] for row in reader.rows("candidateTable")]
+    reader.click("undoButton")
+    reader.wait()
+    assert set(case.lesions) == lesions and reader.rows("candidateTable")[0][0] == f"C{first.id}"
+
+
 def test_erasing_and_painting_refresh_the_numbers_and_can_be_undone(either_case, reader):
     case, original = either_case, agreed(reader)
     lesion, details = case.lesions[case.selected], reader.text("detailsLabel")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from breast_dce.workflows.export import export
     from breast_dce.workflows.measure import remeasure
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Findings", "InputError", "Selection", "analyze", "export", "inspect_exam", "read_analysis", "remeasure"]
 
 _HOMES = {

@@ -14,37 +14,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
-from tissue_labels import tissue_labels
-
-from breast_dce.core.grid import Grid, Volume
-from breast_dce.core.orientation import standardized
+from breast_dce.core.grid import Volume
 from breast_dce.io.load import load_standard
 from breast_dce.io.nifti import write_volume
 from breast_dce.io.table import csv_writer
+from public_images import sagittal_slice, uta_volume
+from tissue_labels import tissue_labels
 
 OUTLINES = Path(__file__).parent / "outlines"
 HELD_OUT = ("v3", "v6", "v9")
 DYNAMIC = {"ispy1-1002": "ISPY1_1002", "nact-06": "UCSF-BR-06", "uta-24": "uta-24"}
 """Each exam's patient, as her collection names her."""
-SLICE_PIXEL_MM = 0.7
-"""The slices carry no pixel size. This is that of a field of view of 18 cm."""
-
-
-def uta_volume(data: Path, name: str) -> Volume:
-    """Stack the slices of one of ``uta-volumes``, in standard order."""
-    facts = json.loads((data / "uta-volumes" / "volumes.json").read_text())[name]
-    slices = np.stack([Image.open(file) for file in sorted((data / "uta-volumes" / name).glob("*.jpg"))])
-    affine = np.eye(4)
-    affine[:3] = np.c_[(np.reshape(facts["direction"], (3, 3)) * facts["spacing"])[:, ::-1], facts["origin"]]
-    return standardized(Volume(np.rint(slices * (facts["white"] / 255)).astype(np.float32), Grid(slices.shape, affine)))
-
-
-def sagittal_slice(path: Path) -> Volume:
-    """Read one of ``sagittal-slices`` as a volume of one slice, in standard order."""
-    pixels = np.asarray(Image.open(path).convert("L"), np.float32)[::-1, :, None]
-    return Volume(pixels.copy(), Grid.axial(pixels.shape, (SLICE_PIXEL_MM, SLICE_PIXEL_MM, 2), (1, -90, -90)))
 
 
 def subjects(data: Path) -> Iterator[tuple[str, dict[str, Any], list[Volume]]]:

@@ -11,9 +11,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from breast_dce.core.findings import Lesion
-from breast_dce.core.review import LESION_TERMS
+from breast_dce.core.review import LESION_TERMS, Review
 from breast_dce.reports import wording
 from BreastDCELib.panels.base import Step, choose, fill, say, set_rows
+from BreastDCELib.panels.candidates import CandidatesFold
 
 if TYPE_CHECKING:
     from BreastDCELib.panels.main import MainPanel
@@ -26,6 +27,7 @@ class LesionsStep(Step):
         super().__init__(main, "BreastDCELesions")
         ui, logic = self.ui, self.logic
         self._ids: list[int] = []
+        self._candidates = CandidatesFold(self)
         self._tools = {"grow": ui.growButton, "split": ui.splitButton, "merge": ui.mergeButton}
         self._terms = {name: getattr(ui, f"{name}Combo") for name in LESION_TERMS if name != "status"}
         for tool, button in self._tools.items():
@@ -52,6 +54,7 @@ class LesionsStep(Step):
 
     def refresh(self) -> None:
         ui, case = self.ui, self.logic.case
+        self._candidates.refresh()
         if case is None:
             ui.lesionTable.rowCount = 0
             ui.headlineLabel.text = ui.detailsLabel.text = ui.noteEdit.text = ""
@@ -59,9 +62,8 @@ class LesionsStep(Step):
         review, selected = case.session.review, case.selected
         self._ids = list(case.lesions)
         ui.headlineLabel.text = wording.headline(case.findings)
-        statuses = {"unreviewed": "", "accepted": _("accepted"), "rejected": _("rejected")}
         rows = [
-            (str(i), *(_cells(lesion) if case.measured else [_PENDING] * 4), statuses[review.lesion(i).status])
+            (str(i), *(_cells(lesion) if case.measured else [_PENDING] * 4), _status(lesion, review))
             for i, lesion in case.lesions.items()
         ]
         set_rows(ui.lesionTable, rows, most=6)
@@ -101,7 +103,7 @@ class LesionsStep(Step):
     def _scores(self, lesion: Lesion, case: Any) -> list[str]:
         malignancy, stored, lines = lesion.malignancy, case.session.stored, []
         if lesion.score is not None:
-            names = _(" and ").join(model.name for model in stored.models)
+            names = _(" and ").join(model.name for model in stored.models if model.kind in stored.heatmaps)
             lines.append(
                 _("Score {score:.2f} from {names}: not a probability.").format(score=lesion.score, names=names)
             )
@@ -165,6 +167,11 @@ def _hint(tool: str, selected: int | None) -> str:
     }.get(tool, "")
 
 
+def _status(lesion: Lesion, review: Review) -> str:
+    names = {"unreviewed": _("doubtful") * lesion.doubtful, "accepted": _("accepted"), "rejected": _("rejected")}
+    return names[review.lesion(lesion.id).status]
+
+
 def _cells(lesion: Lesion) -> tuple[str, ...]:
     side = {"right": _("R"), "left": _("L"), None: "?"}[lesion.side]
     hour = lesion.location.clock_hour
@@ -182,6 +189,7 @@ def _details(lesion: Lesion) -> list[str]:
         f"{wording.position(lesion).capitalize()}.",
         f"{wording.size(lesion)}, {wording.volume(lesion.volume_ml)}; {wording.appearance(lesion)}.",
     ]
+    lines += [wording.DOUBTFUL] * lesion.doubtful
     gaps = {_("nipple"): location.nipple_mm, _("skin"): location.skin_mm, _("chest wall"): location.chest_wall_mm}
     if known := [f"{name} {wording.gap(mm)}" for name, mm in gaps.items() if mm is not None]:
         lines.append(_("From its edge: {gaps}.").format(gaps=", ".join(known)))

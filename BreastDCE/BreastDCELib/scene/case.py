@@ -12,6 +12,7 @@ import vtk
 from slicer.i18n import tr as _
 
 from breast_dce.core.errors import InputError
+from breast_dce.core.findings import Dismissed, Node
 from breast_dce.core.grid import bounding_box
 from breast_dce.io.result_folder.saving import save_findings
 from BreastDCELib.scene.bundle import Bundle
@@ -24,7 +25,7 @@ from BreastDCELib.scene.nodes import Nodes
 from BreastDCELib.scene.opened import Opened
 from BreastDCELib.scene.outlines import Outlines
 from BreastDCELib.scene.overlays import Overlays
-from BreastDCELib.scene.points import Marks, Nipples
+from BreastDCELib.scene.points import Marks, Nipples, ShownCandidate
 from BreastDCELib.scene.tools import Tools
 
 QUIET_S = 0.2
@@ -65,11 +66,11 @@ class Case:
         self.overlays = Overlays(nodes, self.hanging)
         self.overlays.makers = overlay_makers(session)
         self.outlines = Outlines(nodes, session, self.images.subtraction)
-        self.nipples, self.marks = Nipples(nodes, session), Marks(nodes)
+        self.nipples, self.marks, self.candidate = Nipples(nodes, session), Marks(nodes), ShownCandidate(nodes)
         self.curves = Curves(nodes, self.images, times_s, analysis.exam.timing)
         self.bundle = Bundle(nodes, session, self.images)
         self._push()
-        self.images.project(session.edited_masks(), set_windows=True, ready=opened.mip)
+        self.images.project(session.projected_masks(), set_windows=True, ready=opened.mip)
         if mip := self.hanging.views.get(MIP):
             nodes.observe(mip.logic.GetSliceNode(), vtk.vtkCommand.ModifiedEvent, self._push_marks)
         self._start(view)
@@ -94,12 +95,17 @@ class Case:
 
     def select(self, lesion_id: int | None, jump: bool = True) -> None:
         self.selected = lesion_id
+        self.candidate.show(None)
         if jump and (region := self.session.regions.get(lesion_id or 0)):
             # The centre of a ring or of several pieces is no part of the lesion.
             voxels_lps_mm = region.grid.cropped(region.box).to_lps(np.argwhere(region.mask))
             self.hanging.jump(voxels_lps_mm[np.linalg.norm(voxels_lps_mm - region.center_lps_mm, axis=1).argmin()])
         self.curves.show_lesion(self.lesions.get(lesion_id or 0))
         self.draw()
+
+    def show_candidate(self, candidate: Node | Dismissed) -> None:
+        self.candidate.show(candidate)
+        self.hanging.jump(np.array(candidate.center_lps_mm))
 
     def step(self, step: int) -> None:
         """Select the next (1) or previous (-1) lesion in the ranking. The ends do not wrap round."""
@@ -123,7 +129,8 @@ class Case:
         hidden = self.overlays.hidden
         self.outlines.draw(self.selected, hidden)
         self.nipples.node.GetDisplayNode().SetVisibility(self.nipples.shown and not hidden)
-        self.marks.node.GetDisplayNode().SetVisibility(not hidden)
+        for points in (self.marks, self.candidate):
+            points.node.GetDisplayNode().SetVisibility(not hidden)
         self._push_marks()
 
     def sync(self) -> None:
@@ -194,7 +201,7 @@ class Case:
     def state(self) -> tuple[Any, ...]:
         """Changes whenever a panel has something new to show."""
         progress = self._seen, self._measured, self.predicted, self.session.is_saved, self.save_problem
-        return id(self), *progress, self.selected, self.tools.tool, self.images.phase
+        return id(self), *progress, self.selected, self.candidate.id, self.tools.tool, self.images.phase
 
     def close(self) -> None:
         self.hanging.close()
@@ -249,7 +256,7 @@ class Case:
     def _project(self) -> None:
         if (basis := self._mip_basis()) != self._projected:
             self._projected = basis
-            self.images.project(self.session.edited_masks())
+            self.images.project(self.session.projected_masks())
 
     def _save(self, with_figures: bool = True) -> None:
         self._before_saving()

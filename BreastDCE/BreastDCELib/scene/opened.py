@@ -17,4 +17,4 @@ class Opened:
         phases = session.analysis.exam.phases
         early = early_and_late_of(phases)[0] if len(phases) > 1 else 0
         self.subtraction = phases[early].array - phases[0].array if early else phases[0].array
-        self.mip = projected(self.subtraction, session.edited_masks(), slice_axis(session.grid))
+        self.mip = projected(self.subtraction, session.projected_masks(), slice_axis(session.grid))

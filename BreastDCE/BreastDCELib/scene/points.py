@@ -1,4 +1,4 @@
-"""Points in the views: the nipples, which can be dragged, and the lesions' numbers on the MIP."""
+"""Points in the views: the nipples, which can be dragged, the lesions' numbers on the MIP, and a candidate."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
+from breast_dce.core.findings import Dismissed, Node
 from breast_dce.core.grid import Array
 from breast_dce.workflows import corrections
 from breast_dce.workflows.session import Session
@@ -78,6 +79,23 @@ class Marks:
         _place(self.node, {name: at - normal * ((at - origin) @ normal) for name, at in corners.items()})
         for index, name in enumerate(corners):
             self.node.SetNthControlPointSelected(index, name == str(selected))
+
+
+class ShownCandidate:
+    """A ring on the lymph node or dismissed candidate that the reader asked to see. ``id`` is None if there is none."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        self.id: int | None = None
+        self.node = _points(nodes, _("Candidate"), LINKED)
+        self.node.SetLocked(True)
+        display = self.node.GetDisplayNode()
+        display.SetGlyphType(display.Circle2D)
+        display.SetGlyphScale(6.0)
+        display.SetSelectedColor(0.5, 0.9, 0.65)
+
+    def show(self, candidate: Node | Dismissed | None) -> None:
+        self.id = candidate.id if candidate else None
+        _place(self.node, {f"C{candidate.id}": np.array(candidate.center_lps_mm)} if candidate else {})
 
 
 def _points(nodes: Nodes, name: str, views: tuple[str, ...]) -> Any:

@@ -14,13 +14,13 @@ from scipy import ndimage
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Volume
 from breast_dce.core.orientation import Reorientation
-from breast_dce.imaging.anatomy import find_anatomy
 from breast_dce.imaging.resample import resample
 from breast_dce.inference.heatmaps import detect, load_detectors
 from breast_dce.io.load import load_exam
 from breast_dce.networks.model_folder import STARTERS, load_model, save_model
 from breast_dce.phantom import PhantomLesion, PhantomSpec, make_phantom
 from breast_dce.phantom.anatomy import Tissue
+from exams import find_anatomy
 from real_data import truth, unpacked
 
 CPU = torch.device("cpu")

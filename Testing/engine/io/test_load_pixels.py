@@ -116,28 +116,6 @@ def test_pixels_that_cannot_be_decoded_are_refused(tmp_path):
         loaded(images, tmp_path)
 
 
-@pytest.mark.parametrize("gain", [0.8, 1.4, 4])
-@pytest.mark.parametrize("fat_saturated", [True, False])
-def test_a_change_of_gain_is_not_read_as_enhancement(tmp_path, gain, fat_saturated):
-    pre, *posts = arrays(clean(fat_saturated=fat_saturated))
-    exam = loaded(study(with_arrays([pre, *(post * gain for post in posts)])), tmp_path)
-    assert len(exam.warnings) == 1
-    assert "receiver gain changed" in exam.warnings[0]
-    for phase, post in zip(exam.posts, posts, strict=True):
-        assert phase.array.sum() / post.sum() == pytest.approx(1, abs=0.03)
-
-
-def test_a_change_of_gain_is_found_where_the_scanner_blanked_the_air(tmp_path):
-    pre, *posts = (array * (arrays()[0] > 60) for array in arrays())
-    exam = loaded(study(with_arrays([pre, *(post * 2 for post in posts)])), tmp_path)
-    assert exam.posts[0].array.sum() / posts[0].sum() == pytest.approx(1, abs=0.06)
-
-
-def test_a_doubtful_change_of_gain_is_said_but_not_corrected(tmp_path):
-    expected = with_arrays([arrays()[0], *(np.rint(post * 1.2) for post in arrays()[1:])])
-    assert_same(loaded(study(expected), tmp_path), expected, warning="gain may have changed")
-
-
-def test_marked_enhancement_of_dense_breasts_is_no_change_of_gain(tmp_path):
+def test_marked_enhancement_of_dense_breasts_is_loaded_as_it_is(tmp_path):
     exam = clean(plane="sagittal", fgt_share=0.6, background_enhancement=1.0)
     assert_same(loaded(study(exam), tmp_path), exam)

@@ -7,7 +7,7 @@ import torch
 
 from breast_dce.core.errors import InputError
 from breast_dce.networks.inputs import detector_input, tissue_level
-from breast_dce.networks.model_folder import CARD, STARTERS, WEIGHTS, load_model
+from breast_dce.networks.model_folder import CARD, STARTERS, WEIGHTS, load_model, read_common_card
 from breast_dce.networks.yolo import find_boxes
 
 
@@ -52,9 +52,14 @@ def test_a_merged_box_hardly_moves_with_the_precision_of_the_network():
     assert rounded == pytest.approx(exact, abs=0.15)
 
 
-def test_the_starters_are_small_credited_and_better_than_the_brightest_spot():
-    assert sum(file.stat().st_size for folder in STARTERS.values() for file in folder.iterdir()) < 30e6
-    for name in STARTERS:
+def test_the_starters_are_small_and_credited():
+    sizes = {name: sum(file.stat().st_size for file in folder.iterdir()) for name, folder in STARTERS.items()}
+    assert sum(sizes.values()) < 40e6 and sizes["starter-anatomy"] < 10e6
+    assert all(card.credit and card.licence and card.seen_patients for card in map(read_common_card, STARTERS))
+
+
+def test_the_starter_detectors_are_better_than_the_brightest_spot():
+    for name in ("starter-resnet", "starter-yolo"):
         card = load_model(name).card
         assert "BreastDCEDL" in card.credit
         assert card.licence == "CC BY-NC 4.0"

@@ -5,7 +5,7 @@ import torch
 
 from breast_dce.core.errors import InputError
 from breast_dce.networks.malignancy import CropClassifier
-from breast_dce.networks.model_folder import STARTERS, build_network, load_model
+from breast_dce.networks.model_folder import build_network, load_model
 from breast_dce.networks.resnet import DenseResNet
 from breast_dce.networks.start import HUB_WEIGHTS, find_start
 
@@ -42,7 +42,7 @@ def test_weights_from_a_folder_see_equal_phases_as_they_saw_a_grey_picture(their
     torch.testing.assert_close(ours.features(grey.expand(-1, phases, -1, -1)), expected, atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", STARTERS)
+@pytest.mark.parametrize("name", ["starter-resnet", "starter-yolo"])
 def test_a_detector_that_goes_on_as_the_same_network_keeps_its_head(name):
     model = load_model(name)
     network = build_network(model.card.architecture)

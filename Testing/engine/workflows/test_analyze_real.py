@@ -1,4 +1,4 @@
-"""The whole analysis on the real exams, none of which the starter models were trained on."""
+"""The whole analysis on the real exams. Only ``duke-153`` is new to all the starter models."""
 
 import shutil
 from dataclasses import replace
@@ -14,11 +14,10 @@ from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Grid
 from breast_dce.core.masks import AIR, CHEST
 from breast_dce.core.orientation import Reorientation
-from breast_dce.imaging.anatomy import Anatomy
 from breast_dce.imaging.resample import CPU
-from breast_dce.inference.heatmaps import load_detectors
 from breast_dce.io.load import load_exam
-from exams import dice, outlines, write_phases
+from breast_dce.workflows.models import named_search
+from exams import dice, find_anatomy, outlines, write_phases
 from real_data import truth, unpacked
 
 CANCERS = ["duke-153", "ispy1-1002", "nact-06"]
@@ -96,11 +95,9 @@ def test_non_mass_enhancement_behind_the_cancer_is_not_taken_for_background(anal
 @only("nact-06")
 def test_shrunken_tumours_of_8_mm_are_found_beside_a_large_cancer(analysed):
     name, _, analysis = analysed
-    masks = analysis.masks
-    anatomy = Anatomy(masks.body, masks.breast, masks.nipples_lps_mm, True, ())
-    host = planted.make_host(analysis.exam, anatomy, np.array(truth(name)["box_lps_mm"]))
+    host = planted.make_host(analysis.exam, find_anatomy(analysis.exam), np.array(truth(name)["box_lps_mm"]))
     donors = planted.read_donors(planted.held_out_rows(unpacked("cancer-windows") / "slices.csv")[:160])
-    found, false = planted.search(host, donors, 8, 0, load_detectors([], CPU))
+    found, false = planted.search(host, donors, 8, 0, named_search([], CPU))
     assert len(found) == planted.LESIONS_PER_PASS
     assert found.sum() >= 13
     assert false <= 2

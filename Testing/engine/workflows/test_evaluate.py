@@ -18,6 +18,7 @@ from real_data import unpacked
 from slice_tables import make_rows, write_table
 
 BOX = ("x0", "y0", "x1", "y1")
+DETECTORS = ("starter-resnet", "starter-yolo")
 
 
 def predictions(folder):
@@ -30,7 +31,7 @@ def inside(candidate, row):
     return row["x0"] != "" and row["x0"] <= x <= row["x1"] and row["y0"] <= y <= row["y1"]
 
 
-@pytest.mark.parametrize("model", STARTERS)
+@pytest.mark.parametrize("model", DETECTORS)
 def test_the_figures_follow_from_the_predictions(tmp_path, model):
     rows = [row | {"site": "AB"[index >= 10]} for index, row in enumerate(make_rows(tmp_path, patients=7))]
     rows[0] |= dict.fromkeys(BOX, "")
@@ -112,7 +113,7 @@ def test_patients_that_a_model_has_seen_are_refused_unless_it_is_told_otherwise(
 def test_the_starters_know_exactly_the_patients_that_trained_them_or_set_their_threshold():
     parts = split_patients(read_slice_table(unpacked("cancer-windows") / "slices.csv"))
     expected = sorted(patient_digest(patient) for patient, part in parts.items() if part != "test")
-    assert [load_model(name).card.seen_patients for name in STARTERS] == [expected, expected]
+    assert [load_model(name).card.seen_patients for name in DETECTORS] == [expected, expected]
 
 
 def test_the_report_of_an_exam_is_not_overwritten(tmp_path):

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from breast_dce.core.grid import Array, Box, Grid, Volume
+from breast_dce.imaging.morphology import dilate
 from breast_dce.imaging.resample import as_tensor, resample_tensor, smooth, smoothed
 
 _SLICES = 8
 _WINDOW_VOXELS = 1.3
 _NOISE_MM = 0.45
+_PEAK_REACH, _LEAST_PEAK = 4, 0.5
 _LEAST_CONTRAST = 0.04
 """Where the signal varies by less than this share of itself, it says nothing about an edge."""
 
@@ -23,6 +25,12 @@ def above_half(share: Volume, grid: Grid, box: Box) -> Array:
     for slab, values in _enlarged(share, part):
         np.greater(values, 0.5, out=mask[slab])
     return mask
+
+
+def over_nearby_peak(share: Volume) -> Volume:
+    """Divide a share by its nearby peak, so that an edge lies at half of that. Thin strands never fill a voxel."""
+    peak = smoothed(dilate(share.array, _PEAK_REACH), 1)
+    return Volume(share.array / peak.clip(_LEAST_PEAK), share.grid)
 
 
 def sharpened(share: Volume, coarse: Array, weight: Array | None, image: Volume, box: Box) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from breast_dce.anatomy.checks import LEAST_BREAST_ML, NoBreast, check_pose, check_values, doubt_about
-from breast_dce.anatomy.edges import above_half, sharpened
+from breast_dce.anatomy.edges import above_half, over_nearby_peak, sharpened
 from breast_dce.anatomy.nipples import find_nipple
 from breast_dce.anatomy.segmenter import Prediction, Segmenter
 from breast_dce.anatomy.sides import find_midline, has_no_position
@@ -131,6 +131,6 @@ def _on_exam_grid(prediction: Prediction, pre: Volume, labels: Array, midline: f
     gland_box = fine.box_over(coarse, bounding_box(shares["gland"].array > 0.15, 1))
     if breast[gland_box].size:
         weight = is_any(labels, (Tissue.FAT, Tissue.GLAND)) & shrink(labels != Tissue.AIR, 1)
-        fgt[gland_box] = sharpened(shares["gland"], image, weight.astype(np.float32), pre, gland_box)
+        fgt[gland_box] = sharpened(over_nearby_peak(shares["gland"]), image, weight.astype(np.float32), pre, gland_box)
         fgt[gland_box] *= breast[gland_box] != 0
     return body, breast, fgt

@@ -20,7 +20,6 @@ from breast_dce.networks.fallback import on_device_or_cpu
 from breast_dce.networks.model_folder import Card, load_weights, model_folder, read_card
 
 KIND = "anatomy"
-STARTER = "starter-anatomy"
 SHARES = {
     "body": tuple(tissue for tissue in Tissue if tissue != Tissue.AIR),
     "behind_wall": BEHIND_WALL,

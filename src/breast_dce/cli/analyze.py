@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from breast_dce.cli.options import Device, Flag, JsonProgress, ModelNames, Output, Register, Repeated
+from breast_dce.cli.options import Device, Flag, JsonProgress, ModelNames, Numbers, Output, Register, Repeated
 from breast_dce.cli.selection import SelectionOptions
 
 
@@ -71,7 +71,7 @@ def analyze(
     print_findings(findings, output)
 
 
-def measure(folder: Path, /, *, model: Repeated = None, device: Device = "auto") -> None:
+def measure(folder: Path, /, *, model: Repeated = None, restore: Numbers = None, device: Device = "auto") -> None:
     """Refresh every number and the report after masks were edited.
 
     Parameters
@@ -80,12 +80,14 @@ def measure(folder: Path, /, *, model: Repeated = None, device: Device = "auto")
         A result folder.
     model
         The folder of a malignancy model, a grader or a site's scale to apply. Those used before are used again.
+    restore
+        The number of a dismissed candidate or lymph node to make a lesion. May be given several times.
     """
     from breast_dce.cli.console import print_findings, progress_shown
     from breast_dce.workflows.measure import remeasure
 
     with progress_shown() as on_progress:
-        findings = remeasure(folder, models=model or (), device=device, on_progress=on_progress)
+        findings = remeasure(folder, models=model or (), restore=restore or (), device=device, on_progress=on_progress)
     print_findings(findings, folder)
 
 

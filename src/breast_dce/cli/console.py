@@ -54,6 +54,8 @@ def print_findings(findings: Findings, folder: Path) -> None:
             column = ["malignancy", *(wording.malignancy(lesion) or "unknown" for lesion in findings.lesions)]
             rows = [(*row, cell) for row, cell in zip(rows, column, strict=True)]
         lines += ["", *table(rows), *filter(None, [origin])]
+    if others := list(filter(None, (wording.nodes(findings), wording.dismissed(findings)))):
+        lines += ["", *others]
     if findings.density:
         bpe = findings.bpe or {}
         breasts = [(side, _grade(bpe.get(side)), _grade(density)) for side, density in findings.density.items()]
@@ -74,7 +76,7 @@ def _lesion_row(lesion: Lesion) -> tuple[str, ...]:
     return (
         str(lesion.id),
         "-" if lesion.score is None else f"{lesion.score:.2f}",
-        wording.position(lesion),
+        wording.position(lesion) + " (doubtful)" * lesion.doubtful,
         f"{lesion.diameters_mm[0]:.0f} mm",
         wording.volume(lesion.volume_ml),
         (lesion.kinetics and lesion.kinetics.worst.type) or "unknown",

@@ -22,7 +22,7 @@ def evaluate(
     Parameters
     ----------
     model
-        The folder that 'train' wrote from any recipe, starter-resnet or starter-yolo.
+        The folder that 'train' wrote from any recipe, or a starter such as starter-resnet.
     cohort
         An exam table, or for lesion models also a slice table. CSV or xlsx.
     output

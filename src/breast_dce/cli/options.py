@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 Flag = Annotated[bool, Parameter(negative=())]
 Repeated = Annotated[list[str] | None, Parameter(negative=())]
+Numbers = Annotated[list[int] | None, Parameter(negative=())]
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Settings = Annotated[Repeated, Parameter(name="--set")]
 Device = Annotated[str, Parameter(help="auto, cpu, cuda, cuda:N or mps. auto takes an NVIDIA GPU, or else the CPU.")]
@@ -17,7 +18,7 @@ Register = Annotated[
 ModelNames = Annotated[
     Repeated,
     Parameter(
-        help="A model's folder: a detector, to replace the starter of its kind, a malignancy model, a grader or a "
-        "site's scale. May be given several times."
+        help="A model's folder: a tissue segmenter, a detector or a candidate classifier, to replace the starter of "
+        "its kind, or a malignancy model, a grader or a site's scale. May be given several times."
     ),
 ]

@@ -21,7 +21,7 @@ def train(
     public_ids: Flag = False,
     json_progress: JsonProgress = False,
 ) -> None:
-    """Train a lesion detector, a malignancy model, or a BPE or density grader or scale.
+    """Train a tissue segmenter, a detector, a candidate classifier, a malignancy model, a grader or a scale.
 
     The model is scored on patients that it has not seen. For several GPUs or machines, run
     'accelerate launch -m breast_dce train ...'.
@@ -29,8 +29,8 @@ def train(
     Parameters
     ----------
     recipe
-        resnet-detector, yolo-detector, malignancy, bpe, density, a published one such as RD20 (see
-        'breast-dce recipes'), or a TOML file of your own.
+        anatomy-segmenter, resnet-detector, yolo-detector, candidate-classifier, malignancy, bpe, density, a published
+        one such as RD20 (see 'breast-dce recipes'), or a TOML file of your own.
     cohort
         An exam table, or for lesion models also a slice table. CSV or xlsx.
     output

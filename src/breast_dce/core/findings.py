@@ -9,6 +9,7 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from breast_dce.core.candidates import Kind, NodePlace
 from breast_dce.core.masks import Side
 from breast_dce.core.result import Contrast, ModelInfo, Motion
 from breast_dce.core.review import Review
@@ -28,13 +29,17 @@ CURVE_LABELS: dict[CurveType, int] = {"persistent": 1, "plateau": 2, "washout": 
 
 @dataclass(frozen=True)
 class PhaseInfo:
-    """``time_s`` is as in ``Phase``. ``since_injection_s`` is the estimated middle of the phase."""
+    """``time_s`` is as in ``Phase``. ``since_injection_s`` is the estimated middle of the phase.
+
+    ``gain`` is the receiver's gain relative to the pre-contrast phase, by which the phase was divided.
+    """
 
     time_s: float | None
     since_injection_s: float | None
     role: Literal["pre", "early", "late"] | None
     source: str
     motion: Motion | None
+    gain: float | None = None
 
 
 @dataclass(frozen=True)
@@ -114,7 +119,10 @@ class Malignancy:
 
 @dataclass(frozen=True)
 class Lesion:
-    """``score`` is the detectors'. ``pieces`` counts the separate parts of the outline."""
+    """``score`` is the detectors'. ``pieces`` counts the separate parts of the outline.
+
+    A ``doubtful`` mark counts as gland for density and BPE, until a reader accepts or redraws it.
+    """
 
     id: int
     score: float | None
@@ -129,6 +137,32 @@ class Lesion:
     functional_volume_ml: float | None
     malignancy: Malignancy
     unknown: dict[str, str]
+    doubtful: bool = False
+
+
+@dataclass(frozen=True)
+class Node:
+    """A lymph node, normal or not. ``id`` is its label in the map of candidates."""
+
+    id: int
+    side: Side
+    place: NodePlace
+    center_lps_mm: Triple
+    short_axis_mm: float
+    long_axis_mm: float
+    volume_ml: float
+
+
+@dataclass(frozen=True)
+class Dismissed:
+    """Enhancement that the classifier took for something else than a lesion. A reader can restore it by its ``id``."""
+
+    id: int
+    kind: Kind
+    side: Side
+    center_lps_mm: Triple
+    volume_ml: float
+    lesion_probability: float
 
 
 @dataclass(frozen=True)
@@ -157,13 +191,13 @@ class Bpe(Grade):
 class Density(Grade):
     """``percent`` is fibroglandular tissue's share of the breast."""
 
-    breast_ml: float
-    fgt_ml: float
+    breast_ml: float | None
+    fgt_ml: float | None
 
 
 @dataclass(frozen=True)
 class Findings:
-    """``lesions`` is None where they could not be looked for, and empty where none was found.
+    """``lesions``, ``nodes`` and ``dismissed`` are None where they were not looked for, and empty where none was found.
 
     Lesions that the reader rejected are left out. ``review`` holds the reader's own assessment. An asymmetry is
     the left breast's percentage less the right one's.
@@ -181,6 +215,8 @@ class Findings:
     review: Review = field(default_factory=Review)
     bpe_asymmetry_points: float | None = None
     fgt_asymmetry_points: float | None = None
+    nodes: tuple[Node, ...] | None = None
+    dismissed: tuple[Dismissed, ...] | None = None
 
     def as_json(self) -> dict[str, Any]:
         """The measured part of ``result.json``, in plain types."""

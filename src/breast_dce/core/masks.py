@@ -23,6 +23,9 @@ class Masks:
 
     ``breast`` holds ``SIDE_LABELS`` and includes the skin. ``fgt`` is 0 or 1. ``lesions`` holds lesion ids, and is
     None when lesions could not be looked for. A nipple that was not found has no entry.
+
+    ``doubt`` says why the automatic masks cannot be trusted. Then no distance is measured, and neither density nor BPE
+    until they are ``checked``: the breast mask was edited, or it was given together with the FGT mask.
     """
 
     grid: Grid
@@ -31,6 +34,8 @@ class Masks:
     fgt: Array
     lesions: Array | None
     nipples_lps_mm: dict[Side, tuple[float, float, float]]
+    doubt: str | None = None
+    checked: bool = False
 
     def reoriented(self, turn: Reorientation) -> Masks:
         return replace(

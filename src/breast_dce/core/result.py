@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from breast_dce.core.candidates import Candidate
 from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array, Volume
 from breast_dce.core.masks import Masks, Side
@@ -45,7 +46,7 @@ class YoloBox:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """Which model made a heatmap, a probability or a grade. ``sha256`` is that of its weights."""
+    """Which model made the masks, a heatmap, a probability or a grade. ``sha256`` is that of its weights."""
 
     kind: str
     name: str
@@ -81,6 +82,10 @@ class Analysis:
     which share one grid that may be coarser and smaller than the exam's. ``scores`` maps a lesion id to its detection
     score, or to None where no detector ran. ``otsu`` is the study's mask: 1 breast, 2 thorax. Raw phases that were
     read from a result folder may be integers. ``rejected_voxels`` is true where a rejected lesion was taken out.
+
+    ``candidates`` are the lymph nodes and all that was dismissed, or None where no classifier ran. ``doubtful`` maps
+    the id of each doubtful mark to its ``mark_key``. ``gains`` are what the post-contrast phases were divided by, or
+    None where the gain is unknown.
     """
 
     exam: DceExam
@@ -97,3 +102,6 @@ class Analysis:
     review: Review = field(default_factory=Review)
     rejected_voxels: Array | None = None
     predictions: Predictions = field(default_factory=Predictions)
+    candidates: tuple[Candidate, ...] | None = None
+    doubtful: dict[int, list[int]] = field(default_factory=dict)
+    gains: tuple[float, ...] | None = None

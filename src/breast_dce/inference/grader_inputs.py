@@ -21,12 +21,10 @@ from torch.nn import functional
 from breast_dce.core.errors import InputError
 from breast_dce.core.findings import Findings
 from breast_dce.core.grid import Array, Volume, bounding_box
-from breast_dce.core.masks import AIR, CHEST, SIDE_LABELS, Side
+from breast_dce.core.masks import CHEST, SIDE_LABELS, Side
 from breast_dce.core.orientation import standardized
 from breast_dce.core.result import Analysis
-from breast_dce.imaging.anatomy import VOXEL_MM
-from breast_dce.imaging.resample import as_tensor, resample
-from breast_dce.imaging.skin import is_fat_saturated
+from breast_dce.imaging.resample import as_tensor
 from breast_dce.io.grades import Part
 from breast_dce.measure.background import bpe_map, slab_mips
 from breast_dce.measure.parenchyma import BPE_THRESHOLD_PERCENT, Parenchyma, gland_mask
@@ -55,6 +53,8 @@ def make_samples(source: str, analysis: Analysis, findings: Findings) -> Samples
     """Of one of ``SOURCES``. An exam that cannot supply it is refused with the reason."""
     if not findings.density:
         raise InputError(findings.unknown["density"])
+    if analysis.masks.doubt and not analysis.masks.checked:
+        raise InputError(analysis.masks.doubt)
     return SOURCES[source](analysis, findings)
 
 
@@ -137,7 +137,7 @@ def _density_maps(analysis: Analysis, findings: Findings) -> Samples:
         whole, dense = _depth(inside, analysis), _depth(gland, analysis)
         maps = np.stack([whole / 4, dense, 4 * dense / np.maximum(whole, 1)])
         percent = density.percent or 0
-        measures = [math.log1p(percent), percent, math.log1p(density.fgt_ml), math.log1p(density.breast_ml)]
+        measures = [math.log1p(percent), percent, math.log1p(density.fgt_ml or 0), math.log1p(density.breast_ml or 0)]
         samples[side] = _sample(_squared(maps, analysis, _MAPS_PX), measures)
     return samples
 
@@ -157,13 +157,20 @@ def _t1(analysis: Analysis, saturated: bool) -> Volume:
     exam = analysis.exam
     if exam.plain_t1 is not None and not saturated:
         return standardized(exam.plain_t1)
-    grid = exam.grid.respaced(VOXEL_MM)
-    body = resample(Volume(analysis.masks.body, exam.grid), grid, labels=True) != AIR
-    if is_fat_saturated(resample(exam.pre, grid), body, VOXEL_MM) != saturated:
+    if _is_fat_saturated(analysis) != saturated:
         raise InputError(
             f"The exam has no T1 {'with' if saturated else 'without'} fat saturation, which the grader needs."
         )
     return exam.pre
+
+
+def _is_fat_saturated(analysis: Analysis) -> bool:
+    """Without saturation, fat is brighter than gland and far brighter than what lies behind the chest wall."""
+    masks, sample = analysis.masks, (slice(None, None, 2),) * 3
+    pre, gland = analysis.exam.pre.array[sample], masks.fgt[sample] != 0
+    fat = pre[(masks.breast[sample] != 0) & ~gland]
+    water = pre[gland] if gland.any() else pre[masks.body[sample] == CHEST]
+    return bool(not water.size or np.median(fat) < np.percentile(water, 50 if gland.any() else 95))
 
 
 def _without_lesions(analysis: Analysis, breasts: Array) -> Array:

@@ -67,19 +67,15 @@ def _read_phases(plan: Plan, turn: Reorientation | None) -> list[Voxels]:
 
     def read_pre() -> tuple[Array, list[str]]:
         array = plan.phases[0].volume().array
-        if plan.gains[0] != 1:
-            array /= plan.gains[0]
         return array, _fill_unknown_voxels(array, None, plan.phases[0])
 
-    def read_post(scan: Scan, gain: float) -> tuple[Voxels, list[str]]:
+    def read_post(scan: Scan) -> tuple[Voxels, list[str]]:
         if scan.grid.matches(grid):
             array = scan.volume().array
         else:
             # Beyond its field of view the phase repeats the pre-contrast image, and so shows no change.
-            array = pre.result()[0] * np.float32(gain)
+            array = pre.result()[0].copy()
             paste(scan, grid, range(len(array)), array)
-        if gain != 1:
-            array /= gain
         warnings = _fill_unknown_voxels(array, pre.result()[0], scan)
         return (shelf.put(turned(array)) if shelf else turned(array)), warnings
 
@@ -89,7 +85,7 @@ def _read_phases(plan: Plan, turn: Reorientation | None) -> list[Voxels]:
     # Most of the time goes to the system, which hands out fresh memory to several threads at once.
     with background(_SHELVING_READERS if shelf else _READERS) as pool:
         pre = pool.submit(read_pre)
-        reading = pool.map(read_post, plan.phases[1:], plan.gains[1:])
+        reading = pool.map(read_post, plan.phases[1:])
         read = [(turned(pre.result()[0]), pre.result()[1]), *reading]
     plan.notes.warnings += [warning for _, warnings in read for warning in warnings]
     return [voxels for voxels, _ in read]

@@ -10,7 +10,7 @@ from pathlib import Path
 from breast_dce.core.errors import InputError
 from breast_dce.core.exam import Timing
 from breast_dce.io.choice.dynamic import named_scans, note_choice, ranked_runs
-from breast_dce.io.choice.onset import from_pre_contrast, gains, note_enhancement, without_blanks
+from breast_dce.io.choice.onset import check_not_subtracted, from_pre_contrast, note_enhancement, without_blanks
 from breast_dce.io.choice.plain_t1 import find_plain_t1
 from breast_dce.io.choice.proof import proven_phases, without_copies, without_masks_and_summaries
 from breast_dce.io.limits import check_geometry, check_size
@@ -22,11 +22,10 @@ from breast_dce.io.sources import find_scans
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """``times_s`` and ``gains`` have an entry a phase. A phase is to be divided by its gain."""
+    """``times_s`` has an entry for each phase."""
 
     phases: list[Scan]
     times_s: list[float | None]
-    gains: list[float]
     plain_t1: Scan | None
     notes: Notes
     timing: Timing
@@ -65,7 +64,8 @@ def plan_exam(paths: Sequence[Path], selection: Selection, closing: ExitStack) -
     if not selection.phases:
         note_missing_phases(phases, times_s, scans, notes)
     timing = find_timing(phases, times_s, scans, selection, notes)
-    return Plan(phases, times_s, gains(phases, notes), plain_t1, notes, timing)
+    check_not_subtracted(phases)
+    return Plan(phases, times_s, plain_t1, notes, timing)
 
 
 def _check_grids(phases: list[Scan], notes: Notes) -> None:

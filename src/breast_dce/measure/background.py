@@ -47,7 +47,7 @@ def bpe_voxels(analysis: Analysis) -> tuple[tuple[Array, ...], Array] | None:
         return None
     masks = analysis.masks
     lesions = {} if masks.lesions is None else lesion_regions(masks.lesions, masks.grid)
-    voxels, before, after = Parenchyma.of(analysis, lesions.values()).signals(*phases)
+    voxels, before, after = Parenchyma.of(analysis, lesions).signals(*phases)
     return voxels, percent_change(before, after)
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from breast_dce.core.findings import Bpe, Findings, Lesion, PhaseInfo
+from breast_dce.core.findings import Bpe, Density, Findings, Lesion, PhaseInfo
 from breast_dce.core.masks import SIDE_LABELS, Side
 from breast_dce.core.result import Analysis
+from breast_dce.measure.candidates import measure_candidates
 from breast_dce.measure.lesion import measure_lesion
 from breast_dce.measure.location import Locator
 from breast_dce.measure.parenchyma import MIN_FGT_ML, Parenchyma, asymmetry, is_symmetric
@@ -18,6 +19,9 @@ from breast_dce.measure.timing import early_and_late_of, seconds_since_injection
 NO_POSTS = "The exam has no post-contrast phase."
 NO_CONTRAST = "Contrast agent was not seen to arrive."
 NO_BREAST = "The breast mask is empty."
+LITTLE_GLAND = f"The breast has under {MIN_FGT_ML} ml of fibroglandular tissue to measure."
+MOSTLY_TUMOUR = "Lesions fill most of the fibroglandular tissue, so no background is left to measure."
+UNKNOWN_GAIN = "A change of the receiver's gain between the phases was not measured, or could not be."
 NIPPLE_REACH_MM = 15.0
 
 
@@ -26,7 +30,7 @@ def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Find
     exam, masks = analysis.exam, analysis.masks
     unreadable = NO_POSTS if not exam.posts else NO_CONTRAST if analysis.contrast.arrived is False else None
     regions = {} if masks.lesions is None else lesion_regions(masks.lesions, masks.grid)
-    parenchyma = Parenchyma.of(analysis, regions.values())
+    parenchyma = Parenchyma.of(analysis, regions)
     unknown = {}
 
     lesions = None
@@ -35,9 +39,21 @@ def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Find
     else:
         lesions = _ranked_lesions(analysis, regions, locator)
 
+    nodes = dismissed = None
+    if lesions is None or analysis.candidates is None:
+        unknown["nodes"] = unknown["dismissed"] = unknown.get("lesions", "This analysis did not look for them.")
+    else:
+        nodes, dismissed = measure_candidates(analysis)
+    if exam.posts and analysis.gains is None:
+        unknown["gain"] = UNKNOWN_GAIN
+
+    doubt = None if masks.checked else masks.doubt
     density = parenchyma.density() or None
     if density is None:
         unknown["density"] = NO_BREAST
+    elif doubt:
+        density = dict.fromkeys(density, Density(None, None, "estimate", None, None, None))
+        unknown |= {f"density.{side}": doubt for side in density}
 
     bpe = symmetric = None
     if unreadable or density is None:
@@ -45,18 +61,22 @@ def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Find
     else:
         early, _ = early_and_late_of(exam.phases)
         bpe = parenchyma.bpe(exam.phases[0].array, exam.phases[early].array, density)
+        if doubt:
+            bpe = dict.fromkeys(bpe, Bpe(None, None, "estimate", None, None, None))
         symmetric = is_symmetric(bpe)
-        for side, grade in bpe.items():
-            if grade.percent is None:
-                unknown[f"bpe.{side}"] = f"The breast has under {MIN_FGT_ML} ml of fibroglandular tissue to measure."
+        for side in (side for side, grade in bpe.items() if grade.percent is None):
+            unknown[f"bpe.{side}"] = doubt or (MOSTLY_TUMOUR if parenchyma.is_mostly_tumour(side) else LITTLE_GLAND)
     if symmetric is None:
         reason = unknown.get("bpe", "BPE was not measured in both breasts.")
         unknown["bpe_symmetric"] = unknown["bpe_asymmetry_points"] = reason
     if asymmetry(density) is None:
-        unknown["fgt_asymmetry_points"] = unknown.get("density", "FGT was measured in one breast only.")
+        unknown["fgt_asymmetry_points"] = unknown.get("density", doubt or "FGT was measured in one breast only.")
 
     phases = _phase_infos(analysis)
     own_warnings = [] if density else [NO_BREAST]
+    if masks.doubt:
+        unmeasured = "Density, BPE and distances are" if doubt else "Distances are"
+        own_warnings.append(f"{masks.doubt} {unmeasured} not measured, and lesions may be missed.")
     if unreadable == NO_CONTRAST:
         own_warnings.append("Without contrast agent, the exam can neither show nor exclude a lesion.")
     if not unreadable:
@@ -82,6 +102,8 @@ def measure_findings(analysis: Analysis, locator: Locator | None = None) -> Find
         analysis.review,
         asymmetry(bpe),
         asymmetry(density),
+        nodes,
+        dismissed,
     )
 
 
@@ -101,6 +123,7 @@ def _phase_infos(analysis: Analysis) -> tuple[PhaseInfo, ...]:
     if analysis.exam.posts:
         early, late = early_and_late_of(phases)
         roles |= {early: "early", late: "late"}
+    gains = dict(enumerate((1.0, *(analysis.gains or ()))))
     motions = dict(enumerate(analysis.motion, start=1))
     return tuple(
         PhaseInfo(
@@ -109,6 +132,7 @@ def _phase_infos(analysis: Analysis) -> tuple[PhaseInfo, ...]:
             role=roles.get(index),
             source=phase.source,
             motion=motions.get(index),
+            gain=gains.get(index),
         )
         for index, phase in enumerate(phases)
     )

@@ -9,6 +9,7 @@ from breast_dce.core.findings import Kinetics, Lesion, Morphology
 from breast_dce.core.masks import CHEST
 from breast_dce.core.result import Analysis
 from breast_dce.measure.baum import baum_assessment
+from breast_dce.measure.candidates import is_doubtful
 from breast_dce.measure.curves import ENHANCING_PERCENT, lesion_kinetics
 from breast_dce.measure.kinetics import functional_tumour_volume
 from breast_dce.measure.location import Locator
@@ -61,6 +62,7 @@ def measure_lesion(analysis: Analysis, lesion_id: int, region: Region, locator: 
         functional_volume_ml=functional_ml,
         malignancy=malignancy,
         unknown=unknown,
+        doubtful=is_doubtful(analysis, lesion_id, region),
     )
     return with_probability(lesion, analysis, region)
 

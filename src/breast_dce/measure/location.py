@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import fields
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -37,6 +38,8 @@ class Locator:
 
     def locate(self, region: Region, side: Side | None) -> tuple[Location, dict[str, str]]:
         """The location, and the reason for each part of it that is unknown."""
+        if doubt := self._masks.doubt:
+            return Location(*[None] * len(fields(Location))), {one.name: doubt for one in fields(Location)}
         edge = KDTree(region.surface_lps_mm())
         skin_mm, wall_mm = (self._gap_mm(region, edge, label) for label in (AIR, CHEST))
         unknown = {}

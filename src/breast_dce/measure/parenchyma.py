@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -14,6 +15,7 @@ from breast_dce.core.findings import Bpe, Density, Grade
 from breast_dce.core.grid import Array
 from breast_dce.core.masks import SIDE_LABELS, Masks, Side
 from breast_dce.core.result import Analysis
+from breast_dce.measure.candidates import is_doubtful
 from breast_dce.measure.curves import enhances, percent_change
 from breast_dce.measure.regions import Region, voxel_indices
 
@@ -21,6 +23,8 @@ BPE_THRESHOLD_PERCENT = 30.0
 LESION_MARGIN_MM = 3.0
 """A lesion's blurred edge reaches past its outline, and is no background."""
 MIN_FGT_ML = 0.5
+MOST_TUMOUR_SHARE = 0.5
+"""Where lesions are more than this share of the gland and lesions together, the rest is only their edge."""
 BRIGHT_FAT = 1.4
 ASYMMETRY_POINTS, ASYMMETRY_RATIO = 10.0, 1.5
 NEAR_CUT_OFF = 0.1
@@ -49,7 +53,7 @@ FGT_SCALE = Scale(("a", "b", "c", "d"), (5.0, 9.0, 21.0))
 
 
 def gland_mask(analysis: Analysis) -> Array:
-    """The FGT mask, which has a hole for each mark. One that the reader rejected is FGT again."""
+    """The FGT mask, which has a hole for each sure mark. One that the reader rejected is FGT again."""
     fgt, rejected = analysis.masks.fgt, analysis.rejected_voxels
     return fgt if rejected is None else fgt | rejected
 
@@ -64,8 +68,10 @@ class Parenchyma:
         self._sides = masks.breast[self._fgt]
 
     @classmethod
-    def of(cls, analysis: Analysis, lesions: Iterable[Region]) -> Parenchyma:
-        return cls(replace(analysis.masks, fgt=gland_mask(analysis)), lesions)
+    def of(cls, analysis: Analysis, lesions: Mapping[int, Region]) -> Parenchyma:
+        """Doubtful marks stay in, since they may well be background enhancement."""
+        sure = [region for lesion_id, region in lesions.items() if not is_doubtful(analysis, lesion_id, region)]
+        return cls(replace(analysis.masks, fgt=gland_mask(analysis)), sure)
 
     def density(self) -> dict[Side, Density]:
         masks, result = self._masks, {}
@@ -84,7 +90,7 @@ class Parenchyma:
 
     def background(self) -> tuple[Array, ...]:
         """The indices of the FGT that is clear of lesions."""
-        kept = (self._sides != 0) & ~self._near_lesions()
+        kept = (self._sides != 0) & ~self._near_lesions
         return tuple(index[kept] for index in self._fgt)
 
     def signals(self, pre: Array, post: Array) -> tuple[tuple[Array, ...], Array, Array]:
@@ -95,13 +101,13 @@ class Parenchyma:
         return voxels, before, post[voxels] - (pre[voxels] - before)
 
     def bpe(self, pre: Array, post: Array, sides: Iterable[Side]) -> dict[Side, Bpe]:
-        """A breast with next to no FGT has no percentage."""
+        """A breast with next to no FGT has no percentage, and nor has one whose gland is mostly tumour."""
         voxels, before, after = self.signals(pre, post)
         labels = self._masks.breast[voxels]
         voxel_ml, result = self._masks.grid.voxel_ml, {}
         for side in sides:
             own = labels == SIDE_LABELS[side]
-            if own.sum() * voxel_ml < MIN_FGT_ML:
+            if own.sum() * voxel_ml < MIN_FGT_ML or self.is_mostly_tumour(side):
                 result[side] = Bpe(None, None, "estimate", None, None, None)
                 continue
             enhancing = enhances(before[own], after[own], BPE_THRESHOLD_PERCENT)
@@ -115,6 +121,13 @@ class Parenchyma:
                 enhancing_ml=int(enhancing.sum()) * voxel_ml,
             )
         return result
+
+    def is_mostly_tumour(self, side: Side) -> bool:
+        masks, label = self._masks, SIDE_LABELS[side]
+        own = [lesion.mask & (masks.breast[lesion.box] == label) for lesion in self._lesions]
+        tumour = sum(int(np.count_nonzero(mask)) for mask in own)
+        background = np.count_nonzero(masks.breast[self.background()] == label) if tumour else 0
+        return bool(tumour > MOST_TUMOUR_SHARE * (tumour + background))
 
     def _without_bright_fat(self, pre: Array, voxels: tuple[Array, ...]) -> Array:
         """Unsaturated fat dilutes the enhancement of the voxels beside it, so they take their darkest neighbour's."""
@@ -132,6 +145,7 @@ class Parenchyma:
             at_border |= ~is_gland
         return np.where(at_border, darkest, own)
 
+    @cached_property
     def _near_lesions(self) -> Array:
         near = np.zeros(self._masks.grid.shape, bool)
         reach = np.floor(LESION_MARGIN_MM / self._masks.grid.spacing_mm + 0.51).astype(int)

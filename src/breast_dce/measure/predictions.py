@@ -29,7 +29,7 @@ def outline_key(analysis: Analysis, region: Region) -> str:
 
 def tissue_key(analysis: Analysis, density: dict[Side, Density] | None, bpe: dict[Side, Bpe] | None) -> str:
     """Changes with any edit that moves a measurement of the parenchyma."""
-    volumes = [(side, f"{one.breast_ml:.3f}", f"{one.fgt_ml:.3f}") for side, one in (density or {}).items()]
+    volumes = [(side, f"{one.breast_ml or 0:.3f}", f"{one.fgt_ml or 0:.3f}") for side, one in (density or {}).items()]
     return _key(analysis, volumes, [f"{one.enhancing_ml or 0:.3f}" for one in (bpe or {}).values()])
 
 

@@ -24,7 +24,10 @@ from breast_dce.networks.yolo import SCALES, build_yolo
 CARD, WEIGHTS = "card.json", "weights.safetensors"
 KINDS = dict.fromkeys(STAGE_BLOCKS, "resnet") | dict.fromkeys(SCALES, "yolo")
 """The kind of heatmap that each architecture makes."""
-STARTERS = {name: Path(__file__).parents[1] / "starter" / name for name in ("starter-resnet", "starter-yolo")}
+STARTERS = {
+    f"starter-{kind}": Path(__file__).parents[1] / "starter" / f"starter-{kind}"
+    for kind in ("resnet", "yolo", "anatomy", "candidates")
+}
 DETECTOR, MALIGNANCY, GRADER, SCALE = "detector", "malignancy", "grader", "scale"
 STUDY_RESNET, STUDY_YOLO, STUDY_MALIGNANCY = "study-resnet", "study-yolo", "study-malignancy"
 SEGMENTER, CANDIDATES = "segmenter", "candidates"
@@ -56,7 +59,7 @@ class Card:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelCard(Card):
-    """A detector. A peak of its heatmap above ``threshold`` is a candidate."""
+    """A detector or a candidate classifier. What scores above ``threshold`` is a candidate, or is marked."""
 
     threshold: float
 
@@ -140,12 +143,16 @@ def load_model(model: str | Path) -> Model:
         raise InputError(f"'{model}' is a {task} model, and only a detector can be used here. Give another model.")
     folder = model_folder(model)
     card = read_card(folder, ModelCard, KINDS, INPUTS)
-    if not (isinstance(card.threshold, int | float) and 0 <= card.threshold <= 1):
-        raise InputError(f"{folder / CARD} has the threshold {card.threshold!r}. Set it to a number from 0 to 1.")
+    check_threshold(card, folder)
     # Building draws starting weights, which must not move the caller's random sequence.
     with torch.random.fork_rng(devices=[]):
         network = build_network(card.architecture)
     return Model(network, card, load_weights(network, folder, card, KINDS[card.architecture]))
+
+
+def check_threshold(card: ModelCard, folder: Path) -> None:
+    if not (isinstance(card.threshold, int | float) and 0 <= card.threshold <= 1):
+        raise InputError(f"{folder / CARD} has the threshold {card.threshold!r}. Set it to a number from 0 to 1.")
 
 
 def read_card(folder: Path, card_type: type[AnyCard], architectures: Iterable[str], inputs: str) -> AnyCard:

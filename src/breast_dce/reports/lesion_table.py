@@ -6,7 +6,8 @@ from typing import Any
 
 _COLUMNS = """id score side clock_hour center_x_lps_mm center_y_lps_mm center_z_lps_mm volume_ml diameter_1_mm
     diameter_2_mm diameter_3_mm center_to_nipple_mm skin_mm chest_wall_mm worst_early_percent worst_late_change_percent
-    worst_curve functional_volume_ml baum_score mean_early_percent mean_late_change_percent mean_curve"""
+    worst_curve functional_volume_ml baum_score mean_early_percent mean_late_change_percent mean_curve
+    doubtful"""
 LESION_COLUMNS = _COLUMNS.split()
 
 
@@ -20,6 +21,7 @@ def lesion_row(lesion: dict[str, Any]) -> list[object]:
         *_curve(lesion, "worst"),
         *(lesion["functional_volume_ml"], lesion["malignancy"]["baum_score"]),
         *_curve(lesion, "mean"),
+        "yes" if lesion.get("doubtful") else "no",
     ]
 
 

@@ -99,7 +99,7 @@ class View:
 
 @dataclass(frozen=True)
 class Panel:
-    """``images`` (data URIs, bottom first) and ``outlines`` (SVG paths) go by the name that the page switches."""
+    """``images`` (data URIs, bottom first), ``outlines`` (SVG paths) and ``candidates`` go by their switch's name."""
 
     view: View
     caption: str
@@ -107,6 +107,7 @@ class Panel:
     outlines: dict[str, str] = field(default_factory=dict)
     marks: tuple[Mark, ...] = ()
     nipples: tuple[Mark, ...] = ()
+    candidates: dict[str, tuple[Mark, ...]] = field(default_factory=dict)
 
 
 def window_around(grid: Grid, box: Box, size_mm: Array | float) -> Box:

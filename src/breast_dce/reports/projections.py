@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from breast_dce.core.grid import Array, Box
-from breast_dce.core.masks import SIDE_LABELS, SUPERFICIAL
+from breast_dce.core.masks import SIDE_LABELS
+from breast_dce.measure.projection import shown, with_nodes_shown
+from breast_dce.measure.regions import Region
 from breast_dce.reports.panels import Mark, Panel, View, extent_mm
 from breast_dce.reports.pixels import grey_uri
-from breast_dce.reports.scene import Scene
+from breast_dce.reports.scene import Scene, box_around
 
 MARK_ROOM_MM = 7.0
 AXILLA_MM = 45.0
@@ -29,7 +31,9 @@ def projection_rows(scene: Scene) -> list[list[Panel]]:
     def panel(box: Box, axis: int, image: Array, caption: str) -> Panel:
         view = View(scene.grid, box, axis)
         images = {"base": grey_uri(view.hang(image), 0, white)}
-        return Panel(view, caption, images, marks=_lesion_marks(scene, view), nipples=_nipple_marks(scene, view))
+        lesions, nodes, dismissed = (_rings(one, view) for one in (scene.regions, scene.nodes, scene.dismissed))
+        others = {"node": nodes, "dismissed": dismissed}
+        return Panel(view, caption, images, marks=lesions, nipples=_nipple_marks(scene, view), candidates=others)
 
     sides = [
         panel((*scene.box[:2], half), 2, image, f"{name}, sagittal")
@@ -42,7 +46,8 @@ def projection_rows(scene: Scene) -> list[list[Panel]]:
 def _with_axillae(scene: Scene) -> Scene:
     stops = np.minimum([part.stop for part in scene.box] + np.ceil(AXILLA_MM / scene.grid.spacing_mm), scene.grid.shape)
     z, y, x = scene.box
-    return replace(scene, box=(slice(z.start, int(stops[0])), slice(y.start, int(stops[1])), x))
+    wider = (slice(z.start, int(stops[0])), slice(y.start, int(stops[1])), x)
+    return replace(scene, box=box_around([wider, *(node.widened(MARK_ROOM_MM)[0] for node in scene.nodes.values())]))
 
 
 def _halves(scene: Scene) -> dict[str, slice]:
@@ -60,19 +65,15 @@ def _halves(scene: Scene) -> dict[str, slice]:
 
 
 def _project(scene: Scene, halves: list[slice]) -> tuple[Array, Array, Array]:
-    masks = scene.analysis.masks
+    masks = with_nodes_shown(scene.analysis.masks, scene.analysis.candidates)
     pre, early = scene.phase("pre")[scene.box], scene.phase("early")[scene.box]
     depth, height, width = pre.shape
     axial, coronal = np.zeros((height, width), np.float32), np.zeros((depth, width), np.float32)
     sagittals = np.zeros((len(halves), depth, height), np.float32)
     starts = [half.start - scene.box[2].start for half in halves]
     for z in range(depth):
-        # All superficial tissue is shown, so that a tight breast mask cannot hide the axillary tail.
-        shown = (masks.body[scene.box][z] == SUPERFICIAL) | (masks.breast[scene.box][z] != 0)
-        if masks.lesions is not None:
-            shown |= masks.lesions[scene.box][z] != 0
         plane = early[z] - pre[z]
-        plane *= shown
+        plane *= shown(masks, (slice(scene.box[0].start + z, scene.box[0].start + z + 1), *scene.box[1:]))[0]
         np.maximum(axial, plane, out=axial)
         coronal[z] = plane.max(axis=0)
         sagittals[:, z] = np.maximum.reduceat(plane, starts, axis=1).T
@@ -89,10 +90,10 @@ def _nipple_marks(scene: Scene, view: View) -> tuple[Mark, ...]:
     )
 
 
-def _lesion_marks(scene: Scene, view: View) -> tuple[Mark, ...]:
+def _rings(regions: dict[int, Region], view: View) -> tuple[Mark, ...]:
     marks = []
-    for lesion_id, region in scene.regions.items():
+    for label, region in regions.items():
         middle = np.array([(part.start + part.stop - 1) / 2 for part in region.box])
-        if view.box[2].start <= middle[2] < view.box[2].stop:
-            marks.append(view.mark(str(lesion_id), middle, 1.15 * extent_mm(scene.grid, region.box) + MARK_ROOM_MM))
+        if all(part.start <= at < part.stop for part, at in zip(view.box, middle, strict=True)):
+            marks.append(view.mark(str(label), middle, 1.15 * extent_mm(view.grid, region.box) + MARK_ROOM_MM))
     return tuple(marks)

@@ -28,6 +28,8 @@ def report_text(findings: Findings) -> str:
         lines += ["", " ".join(_lesion_sentences(lesion))]
         if said := wording.lesion_review(findings.review.lesion(lesion.id)):
             lines.append(f"Reader: {said}.")
+    if findings.nodes:
+        lines += ["", wording.nodes(findings)]
     if overall := wording.exam_review(findings):
         lines += ["", *overall]
     notes = (
@@ -67,7 +69,7 @@ def _sources(grades: Mapping[Side, Grade]) -> str:
 def _basis(findings: Findings, subject: str, grades: Mapping[Side, Grade] | None, measure: str) -> str:
     """The measurement behind each category, and who or what chose the category."""
     parts = [
-        f"{side} {'too little tissue to measure' if grade.percent is None else f'{grade.percent:.1f}%'}"
+        f"{side} {'not measured' if grade.percent is None else f'{grade.percent:.1f}%'}"
         + (f" (category {wording.GRADE_SOURCES[grade.source]})" if grade.category else "")
         for side, grade in (grades or {}).items()
     ]
@@ -75,7 +77,7 @@ def _basis(findings: Findings, subject: str, grades: Mapping[Side, Grade] | None
 
 
 def _lesion_sentences(lesion: Lesion) -> Iterator[str]:
-    yield f"Lesion {lesion.id}: {wording.position(lesion)}."
+    yield f"Lesion {lesion.id}{' (doubtful)' * lesion.doubtful}: {wording.position(lesion)}."
     yield f"{wording.size(lesion)}, {wording.volume(lesion.volume_ml)}; {wording.appearance(lesion)}."
     if lesion.kinetics:
         yield f"Worst curve: {wording.course(lesion.kinetics.worst)}."

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 
-from breast_dce.core.findings import Curve, Findings, Grade, GradeSource, Lesion
+from breast_dce.core.findings import Curve, Findings, Grade, GradeSource, Lesion, Node, Triple
 from breast_dce.core.masks import Side
 from breast_dce.core.result import ModelInfo
 from breast_dce.core.review import LesionReview
 
 DISCLAIMER = "Research software, not a medical device. Not for diagnosis or treatment."
 NO_LESION = "No lesion is marked. That does not exclude disease."
+DOUBTFUL = "This mark is doubtful. It counts as gland for density and BPE until it is accepted or redrawn."
 FGT_NAMES = {"a": "almost entirely fat", "b": "scattered", "c": "heterogeneous", "d": "extreme"}
 GRADE_SOURCES: dict[GradeSource, str] = {
     "estimate": "estimated",
@@ -19,6 +21,8 @@ GRADE_SOURCES: dict[GradeSource, str] = {
     "reader": "by the reader",
 }
 MODEL_NAMES = {
+    "anatomy": "Tissue segmenter",
+    "candidates": "Candidate classifier",
     "malignancy": "Malignancy model",
     "bpe-grader": "BPE grader",
     "density-grader": "FGT grader",
@@ -35,6 +39,37 @@ def headline(findings: Findings) -> str:
     marked = f"{count} {'lesion is' if count == 1 else 'lesions are'} marked"
     pending = any(findings.review.lesion(lesion.id).status != "accepted" for lesion in findings.lesions)
     return f"{marked}{' for review' if pending else ', and accepted by the reader'}." if count else NO_LESION
+
+
+def nodes(findings: Findings) -> str:
+    """Say how many lymph nodes were found in each place, and how thick the thickest is. Empty if not looked for."""
+    if not findings.nodes:
+        return "" if findings.nodes is None else "No lymph node was found. The axillae may be out of view."
+    places: dict[str, list[float]] = {}
+    for node in findings.nodes:
+        places.setdefault(f"{node.side} {node.place}", []).append(node.short_axis_mm)
+    parts = (
+        f"{len(sizes)} {place}, short axis {'up to ' * (len(sizes) > 1)}{max(*sizes, 1):.0f} mm"
+        for place, sizes in sorted(places.items(), reverse=True)
+    )
+    return f"Lymph nodes found, normal or not: {'; '.join(parts)}."
+
+
+def dismissed(findings: Findings) -> str:
+    """Count the dismissed candidates by what they were taken for. Empty if there is none."""
+    counts = Counter(one.kind for one in findings.dismissed or ())
+    parts = ", ".join(f"{count} as {kind}" for kind, count in counts.most_common())
+    return parts and f"Dismissed candidates: {parts}."
+
+
+def node_size(node: Node) -> str:
+    return f"{max(node.short_axis_mm, 1):.0f} × {max(node.long_axis_mm, 1):.0f} mm"
+
+
+def coordinates(lps_mm: Triple) -> str:
+    """Write a position as scanners do, such as "R 93, A 107, I 41 mm"."""
+    parts = (f"{letters[int(mm > 0)]} {abs(mm):.0f}" for letters, mm in zip(("RL", "AP", "IS"), lps_mm, strict=True))
+    return f"{', '.join(parts)} mm"
 
 
 def lesion_review(review: LesionReview) -> str:

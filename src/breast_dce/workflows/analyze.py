@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -52,7 +52,8 @@ def analyze(
 ) -> Findings:
     """Analyse a DICOM folder or zip, a 4D file, or 3D files in time order, and write the result folder ``output``.
 
-    ``models`` are detectors, a malignancy model, graders and scales. They may be loaded already, on ``device``.
+    ``models`` are a tissue segmenter, detectors, a candidate classifier, a malignancy model, graders and scales. They
+    may be loaded already, on ``device``.
     ``lesions``, ``breast`` and ``fgt`` are mask files on any grid, which take the place of the automatic masks.
     ``segments`` says what a segment is where its name does not, as in ``{"Spot A": "lesion", "Clip": "ignore"}``.
 
@@ -76,7 +77,7 @@ def analyze(
         from breast_dce.imaging.registration.ants import require_ants
         from breast_dce.networks.device import choose_device
         from breast_dce.workflows.engine import run_engine
-        from breast_dce.workflows.models import exam_models
+        from breast_dce.workflows.models import Models, checked_models, load_models, model_names, named_segmenter
 
         scanned, native_grid = loading.result()
     if register == "ants":
@@ -85,8 +86,13 @@ def analyze(
     if not discard_edits:
         check_may_replace(folder, scanned, given, overwrite)
     chosen = choose_device(device)
-    # Loading waits for the engine, which does it while it finds the breasts.
-    loaded = cache(partial(exam_models, models, scanned, chosen))
+    segmenter = models.segmenter if isinstance(models, Models) else named_segmenter(model_names(models), chosen)
+
+    @cache
+    def loaded() -> Models:
+        """Load the other models. The engine calls this while it finds the breasts."""
+        ready = models if isinstance(models, Models) else load_models(model_names(models), chosen, segmenter)
+        return checked_models(ready, scanned)
 
     def keep_edits(writer: ResultWriter) -> None:
         """A reader may have saved a mask in the meantime, or another run its result."""
@@ -101,7 +107,7 @@ def analyze(
 
     with result_writer(folder, native_grid, stages.written, keep_edits) as writer:
         method = None if register == "none" else register
-        analysis = run_engine(scanned, method, lambda: loaded().detectors, chosen, writer, stages, given)
+        analysis = run_engine(scanned, method, segmenter, lambda: loaded().search, chosen, writer, stages, given)
         writer.proposal(analysis.masks)
         edits, unused = {} if discard_edits else kept_files(folder), unused_masks(folder)
         digests = file_digests(edits)

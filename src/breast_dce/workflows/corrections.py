@@ -15,6 +15,7 @@ from breast_dce.core.grid import Array, Box
 from breast_dce.core.masks import SIDE_LABELS, Side
 from breast_dce.core.review import LESION_TERMS, BreastMask, LesionReview, Review, highest
 from breast_dce.io.masks.lesions import MAX_LESIONS, PlacedLesions
+from breast_dce.measure.candidates import standing_candidates
 from breast_dce.measure.regions import as_triple, lesion_regions
 from breast_dce.measure.reshape import Thresholder, grow_lesion, split_off, voxel_at
 from breast_dce.measure.review import side_of_each_column
@@ -88,6 +89,18 @@ def grow(session: Session, lps_mm: ArrayLike) -> int:
     region = grow_lesion(session.analysis, session.masks["lesions"], index)
     review = _with_lesion(session.review, lesion_id, status="accepted")
     session.edit(_relabelled(session, region.box, region.mask, lesion_id), review=review)
+    return lesion_id
+
+
+def restore(session: Session, candidate_id: int) -> int:
+    """Make a lymph node or a dismissed candidate a new, accepted lesion, and return its id."""
+    lesion_id = new_lesion_id(session)
+    candidate = next((one for one in standing_candidates(session.analysis) if one.id == candidate_id), None)
+    if candidate is None:
+        raise InputError(f"There is no candidate {candidate_id} to restore. The report lists those that there are.")
+    free = candidate.mask & (session.masks["lesions"][candidate.box] == 0)
+    review = _with_lesion(session.review, lesion_id, status="accepted")
+    session.edit(_relabelled(session, candidate.box, free, lesion_id), review=review)
     return lesion_id
 
 

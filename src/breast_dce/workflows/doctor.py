@@ -171,5 +171,5 @@ def _models(names: Sequence[str], device: str) -> Iterator[Check]:
     from breast_dce.workflows.models import load_models
 
     models = load_models(names, choose_device(device))
-    for info in (*models.detectors.models, *(assessor.info for assessor in models.assessors)):
+    for info in (models.segmenter.info, *models.search.models, *(assessor.info for assessor in models.assessors)):
         yield Check(info.name, f"{info.kind}, SHA-256 {info.sha256[:12]}")

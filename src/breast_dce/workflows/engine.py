@@ -4,27 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import torch
 
+from breast_dce.anatomy.masks import Anatomy
+from breast_dce.anatomy.segmenter import Segmenter
+from breast_dce.anatomy.vessels import without_vessels
 from breast_dce.core.exam import Arrays, DceExam, Phase
 from breast_dce.core.grid import Array, Volume
 from breast_dce.core.masks import OTSU_BREAST, OTSU_THORAX, Masks
 from breast_dce.core.result import Analysis, Motion
 from breast_dce.core.threads import background
+from breast_dce.detection.search import LesionSearch
 from breast_dce.imaging.contrast import check_contrast
+from breast_dce.imaging.gain import divided, estimate_gains
 from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.imaging.registration.phases import Method, check_alignment, register_phases
-from breast_dce.inference.candidates import find_lesions
-from breast_dce.inference.heatmaps import Detectors, detect
-from breast_dce.io.masks.given import GivenMasks
+from breast_dce.io.result_folder.candidates import candidate_labels
 from breast_dce.io.shelf import Shelf, is_large
-from breast_dce.measure.regions import voxel_indices
+from breast_dce.measure.candidates import mark_key
+from breast_dce.measure.regions import lesion_regions
 from breast_dce.measure.scores import lesion_scores
 from breast_dce.networks.fallback import within_memory
-from breast_dce.workflows.given_masks import anatomy_with, given_warnings, tissue_with
+from breast_dce.workflows.given_masks import anatomy_with, given_warnings
 from breast_dce.workflows.stages import Stages
+
+if TYPE_CHECKING:
+    from breast_dce.io.masks.given import GivenMasks
 
 
 class Sink(Protocol):
@@ -34,6 +41,8 @@ class Sink(Protocol):
 
     def volume(self, name: str, array: Array) -> None: ...
 
+    def tissues(self, labels: Volume) -> None: ...
+
     def heatmaps(self, heatmaps: dict[str, Volume]) -> None: ...
 
 
@@ -41,7 +50,8 @@ class Sink(Protocol):
 def run_engine(
     scanned: DceExam,
     method: Method | None,
-    detectors: Callable[[], Detectors | None],
+    segmenter: Segmenter,
+    search: Callable[[], LesionSearch | None],
     device: torch.device,
     writer: Sink,
     stages: Stages,
@@ -49,54 +59,69 @@ def run_engine(
 ) -> Analysis:
     """Analyse an exam in standard order. Each result goes to the writer as soon as it is final.
 
-    ``detectors`` is called while the breasts are being found. If it gives None, lesions are not looked for.
+    ``search`` is called while the breasts are being found. If it gives None, lesions are not looked for.
     Nor are they if they are among the ``given`` masks, each of which takes the place of the automatic one.
     """
     given = given or {}
     stages.begin("masks", "Finding the breasts", 0.2)
     writer.phase(0, scanned.phases[0].array)
     with background(1) as pool:
-        # Finding the breasts keeps only one core busy.
-        loading = pool.submit(detectors)
+        # Much of that keeps only one core busy.
+        loading = pool.submit(search)
         masking = pool.submit(otsu_mask, scanned.pre.array)
-        anatomy = anatomy_with(given, scanned)
+        anatomy = anatomy_with(given, scanned, segmenter)
+        gains = estimate_gains(scanned, anatomy.tissues)
         loaded, otsu = loading.result(), masking.result()
     writer.volume("body", anatomy.body)
+    writer.tissues(anatomy.tissues)
     writer.volume("breast-otsu", otsu == OTSU_BREAST)
     writer.volume("thorax-otsu", otsu == OTSU_THORAX)
 
+    scanned = divided(scanned, gains)
     exam, motions, fallback = _registered(scanned, anatomy.breast, method, device, writer, stages)
-    warnings = given_warnings(given) + anatomy.warnings + fallback + check_alignment(exam, anatomy.breast, motions)
-
-    stages.begin("masks", "Finding fibroglandular tissue", 0.6)
-    with background(1) as pool:
-        # Much of it keeps only one core busy, and so does much of the search for lesions.
-        segmenting = pool.submit(tissue_with, given, exam, anatomy)
-        contrast, detection, lesions = check_contrast(exam, anatomy.body), None, None
-        if "lesions" in given:
-            lesions = given["lesions"].labels
-        elif contrast.arrived and loaded is not None:
-            stages.begin("heatmaps", "Running the detectors", 0.65)
-            detection = detect(exam, anatomy.breast, loaded, otsu)
-            writer.heatmaps(detection.heatmaps)
-            stages.begin("lesions", "Outlining lesions", 0.8)
-            lesions, left_out = find_lesions(exam, anatomy, detection.heatmaps["fused"], detection.threshold)
-            warnings += detection.warnings + left_out
-        tissue = segmenting.result()
-    masks = Masks(exam.grid, anatomy.body, tissue.breast, tissue.fgt, lesions, anatomy.nipples_lps_mm)
+    warnings = given_warnings(given) + anatomy.warnings + gains.warnings + fallback
+    warnings += check_alignment(exam, anatomy.breast, motions)
+    contrast = check_contrast(exam, anatomy.body)
+    fgt = anatomy.fgt if "fgt" in given else without_vessels(anatomy.fgt, exam)
+    lesions = given["lesions"].labels if "lesions" in given else None
+    nipples, doubt = anatomy.nipples_lps_mm, anatomy.doubt
+    masks = Masks(
+        exam.grid, anatomy.body, anatomy.breast, fgt, lesions, nipples, doubt, {"breast", "fgt"} <= given.keys()
+    )
     raw_posts = Arrays(phase.voxels for phase in scanned.posts)
-    analysis = Analysis(exam, raw_posts, motions, contrast, masks, otsu, warnings=warnings + tissue.warnings)
-    if lesions is None:
-        return analysis
-    # Lesions are sought in a more generous mask than is measured in. One that lies beyond still has its side.
-    marked = voxel_indices(lesions)
-    masks.breast[marked] = anatomy.breast[marked]
-    if "fgt" not in given:
-        masks.fgt[marked] = 0
-    if detection is None:
-        return analysis
-    scores = lesion_scores(masks, detection.heatmaps["fused"])
-    return replace(analysis, heatmaps=detection.heatmaps, boxes=detection.boxes, scores=scores, models=detection.models)
+    analysis = Analysis(exam, raw_posts, motions, contrast, masks, otsu, warnings=warnings, gains=gains.factors)
+    if lesions is None and contrast.arrived and loaded is not None:
+        analysis = _searched(analysis, anatomy, loaded, writer, stages)
+    if analysis.masks.lesions is not None and "fgt" not in given:
+        for lesion_id, region in lesion_regions(analysis.masks.lesions, exam.grid).items():
+            if lesion_id not in analysis.doubtful:
+                fgt[region.box][region.mask] = 0
+    return replace(analysis, models=(*analysis.models, segmenter.info))
+
+
+def _searched(analysis: Analysis, anatomy: Anatomy, search: LesionSearch, writer: Sink, stages: Stages) -> Analysis:
+    """Add the heatmaps, the marks and the other candidates."""
+
+    def on_heatmaps(heatmaps: dict[str, Volume]) -> None:
+        writer.heatmaps(heatmaps)
+        stages.begin("lesions", "Outlining lesions", 0.8)
+
+    stages.begin("heatmaps", "Running the detectors", 0.62)
+    detection, marks = search.run(analysis.exam, anatomy, analysis.otsu, on_heatmaps)
+    masks = replace(analysis.masks, lesions=marks.lesions)
+    writer.volume("candidates", candidate_labels(marks.candidates, masks.grid))
+    regions = lesion_regions(marks.lesions, masks.grid)
+    return replace(
+        analysis,
+        masks=masks,
+        heatmaps=detection.heatmaps,
+        boxes=detection.boxes,
+        scores=lesion_scores(masks, detection.heatmaps["fused"]),
+        models=search.models,
+        warnings=analysis.warnings + detection.warnings + marks.warnings,
+        candidates=marks.candidates,
+        doubtful={lesion_id: mark_key(regions[lesion_id]) for lesion_id in marks.doubtful},
+    )
 
 
 def _registered(

@@ -3,40 +3,60 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
+from breast_dce.anatomy.checks import NoBreast
+from breast_dce.anatomy.masks import Anatomy, find_anatomy
+from breast_dce.anatomy.network import VOXEL_MM
+from breast_dce.anatomy.segmenter import Segmenter
+from breast_dce.anatomy.sides import has_no_position
 from breast_dce.core.errors import InputError
 from breast_dce.core.exam import DceExam
 from breast_dce.core.findings import Triple
 from breast_dce.core.grid import Array, Grid, Volume
 from breast_dce.core.masks import SIDE_LABELS, SUPERFICIAL, Side
-from breast_dce.imaging.anatomy import VOXEL_MM, Anatomy, find_anatomy
-from breast_dce.imaging.nipple import find_nipple
+from breast_dce.core.tissues import BREAST, Tissue, is_any
 from breast_dce.imaging.resample import resample
-from breast_dce.imaging.side import has_no_position
-from breast_dce.imaging.skin import is_fat_saturated
-from breast_dce.imaging.tissue import Tissue, find_tissue
-from breast_dce.io.masks.given import GivenMasks
 from breast_dce.io.masks.sides import NO_SIDE
 from breast_dce.measure.findings import NIPPLE_REACH_MM
 from breast_dce.measure.review import side_of_each_column
 
+if TYPE_CHECKING:
+    from breast_dce.io.masks.given import GivenMasks
+
 _MIN_AGREEMENT = 0.8
 """The automatic skin and chest wall are trusted if this share of the given breasts lies between them."""
 _MIN_COVERAGE = 0.3
+_NO_GLAND = "The segmenter recognised no breast in the image, so its tissues, skin and chest wall are unknown."
 _OWN_SURFACE = (
     "The skin and chest wall that fit the given breast mask were not found. Distances to the skin are to the mask's "
     "front surface, and those to the chest wall are unknown."
 )
 
 
-def anatomy_with(given: GivenMasks, exam: DceExam) -> Anatomy:
-    """Find the anatomy. A given breast mask is the breast, also where none would be found."""
-    if "breast" not in given:
-        return find_anatomy(exam)
-    breast, automatic = given["breast"].labels, _automatic_anatomy(exam)
+def anatomy_with(given: GivenMasks, exam: DceExam, segmenter: Segmenter) -> Anatomy:
+    """Find the anatomy. A given breast or FGT mask takes the place of the automatic one."""
+    if "breast" in given:
+        anatomy = _with_breast(given["breast"].labels, exam, segmenter)
+    else:
+        anatomy = find_anatomy(exam, segmenter)
+    if "fgt" not in given:
+        return anatomy
+    fgt, warnings = given["fgt"].labels, anatomy.warnings
+    if outside_ml := np.count_nonzero(anatomy.breast[fgt != 0] == 0) * exam.grid.voxel_ml:
+        warnings += (f"{outside_ml:.3g} ml of the FGT mask lies outside the breast mask, and is not counted.",)
+    return replace(anatomy, fgt=fgt, warnings=warnings)
+
+
+def _with_breast(breast: Array, exam: DceExam, segmenter: Segmenter) -> Anatomy:
+    """The given mask is the breast, also where none would be found."""
+    try:
+        automatic = find_anatomy(exam, segmenter)
+    except NoBreast:
+        automatic = None
     warnings = automatic.warnings if automatic and (has_no_position(exam.grid) or breast.max() == NO_SIDE) else ()
     if breast.max() == NO_SIDE:
         if automatic is None:
@@ -45,39 +65,22 @@ def anatomy_with(given: GivenMasks, exam: DceExam) -> Anatomy:
                 "in a table's column use_segments, as in breast:1=left."
             )
         breast = np.where(breast == NO_SIDE, side_of_each_column(automatic.breast), breast)
-    inside = breast != 0
-    if automatic is None or np.mean(automatic.body[inside] == SUPERFICIAL) < _MIN_AGREEMENT:
-        body, coarse = _body_behind(inside), exam.grid.respaced(VOXEL_MM)
-        in_body = resample(Volume(body, exam.grid), coarse, labels=True) != 0
-        saturated = is_fat_saturated(resample(exam.pre, coarse), in_body, VOXEL_MM)
-        return Anatomy(body, breast, _nipples(Volume(breast, exam.grid), []), saturated, (*warnings, _OWN_SURFACE))
+    inside, midline = breast != 0, _midline(breast)
+    if automatic is None:
+        body, grid = _body_behind(inside), exam.grid.respaced(VOXEL_MM)
+        tissues = Volume(resample(Volume(body, exam.grid), grid, labels=True) * np.uint8(Tissue.OTHER_FAT), grid)
+        tissues = _relabelled(tissues, Volume(inside, exam.grid))
+        return Anatomy(body, breast, np.zeros_like(body), tissues, {}, midline, _NO_GLAND, warnings)
+    if np.mean(automatic.body[inside] == SUPERFICIAL) < _MIN_AGREEMENT:
+        automatic, warnings = replace(automatic, body=_body_behind(inside)), (*warnings, _OWN_SURFACE)
     automatic.body[inside] = SUPERFICIAL
     nipples = _nipples(Volume(breast, exam.grid), list(automatic.nipples_lps_mm.values()))
     for side, label in SIDE_LABELS.items():
         if 0 < np.count_nonzero(breast == label) < _MIN_COVERAGE * np.count_nonzero(automatic.breast == label):
             warnings += (f"The given mask covers only a small part of the {side} breast, and so do density and BPE.",)
-            # The front of a part of a breast is no nipple.
-            nipples = {one: point for one, point in nipples.items() if one != side}
             nipples |= {one: point for one, point in automatic.nipples_lps_mm.items() if one == side}
-    return replace(automatic, breast=breast, nipples_lps_mm=nipples, warnings=warnings)
-
-
-def tissue_with(given: GivenMasks, exam: DceExam, anatomy: Anatomy) -> Tissue:
-    """Find the breasts proper and their FGT, except for what was given."""
-    if {"breast", "fgt"} <= given.keys():
-        tissue = Tissue(anatomy.breast, given["fgt"].labels)
-    elif "breast" in given:
-        tissue = Tissue(anatomy.breast, find_tissue(exam, anatomy).fgt)
-    elif "fgt" in given:
-        tissue = replace(find_tissue(exam, anatomy), fgt=given["fgt"].labels)
-    else:
-        return find_tissue(exam, anatomy)
-    if "fgt" in given and (outside := np.count_nonzero(tissue.breast[tissue.fgt != 0] == 0)):
-        warning = (
-            f"{outside * exam.grid.voxel_ml:.3g} ml of the FGT mask lies outside the breast mask, and is not counted."
-        )
-        return replace(tissue, warnings=(*tissue.warnings, warning))
-    return tissue
+    tissues = _relabelled(automatic.tissues, Volume(inside, exam.grid))
+    return Anatomy(automatic.body, breast, automatic.fgt * inside, tissues, nipples, midline, automatic.doubt, warnings)
 
 
 def given_warnings(given: GivenMasks) -> tuple[str, ...]:
@@ -88,15 +91,18 @@ def given_warnings(given: GivenMasks) -> tuple[str, ...]:
     return warnings
 
 
-def _automatic_anatomy(exam: DceExam) -> Anatomy | None:
-    try:
-        return find_anatomy(exam)
-    except InputError:
-        # No mask makes up for normalised values, or for images that have lost their geometry.
-        sample = exam.pre.array[::3, ::3, ::3]
-        if has_no_position(exam.grid) or np.mean(sample < -0.02 * sample.max()) > 0.05:
-            raise
-        return None
+def _midline(breast: Array) -> float:
+    """Give the ``midline`` of ``Anatomy`` for a given mask, so that a breast that it leaves out is not searched."""
+    is_right = side_of_each_column(breast) == SIDE_LABELS["right"]
+    return np.inf if is_right.all() else float(is_right.mean()) if is_right.any() else -np.inf
+
+
+def _relabelled(tissues: Volume, breast: Volume) -> Volume:
+    """Make the tissue labels agree with a given breast mask."""
+    inside, labels = resample(breast, tissues.grid, labels=True), tissues.array.copy()
+    was_breast = is_any(labels, BREAST)
+    labels[inside & ~was_breast], labels[was_breast & ~inside] = Tissue.FAT, Tissue.OTHER_FAT
+    return Volume(labels, tissues.grid)
 
 
 def _back_surface(breast: Array) -> Array:
@@ -113,15 +119,10 @@ def _body_behind(breast: Array) -> Array:
 
 
 def _nipples(breast: Volume, found: list[Triple]) -> dict[Side, Triple]:
-    """Keep each nipple that was ``found`` on a given breast, and look for the others on the mask."""
+    """Keep each nipple that was ``found`` on a given breast."""
     grid = breast.grid.respaced(VOXEL_MM)
-    labels, nipples = resample(breast, grid, labels=True), {}
-    for side, label in SIDE_LABELS.items():
-        if (own := labels == label).any():
-            near = next((point for point in found if _is_near(point, own, grid)), None)
-            if nipple := near or find_nipple(own, _back_surface(own).astype(float), grid):
-                nipples[side] = nipple
-    return nipples
+    labels = resample(breast, grid, labels=True)
+    return {side: at for side, label in SIDE_LABELS.items() for at in found if _is_near(at, labels == label, grid)}
 
 
 def _is_near(lps_mm: Triple, mask: Array, grid: Grid) -> bool:

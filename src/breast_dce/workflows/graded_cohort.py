@@ -11,8 +11,8 @@ import torch
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.result import Analysis
+from breast_dce.detection.search import LesionSearch
 from breast_dce.inference.grader_inputs import GRADER_INPUTS
-from breast_dce.inference.heatmaps import Detectors, load_detectors
 from breast_dce.io.cohort import ExamRow
 from breast_dce.io.grades import Grades, of_part, read_grades
 from breast_dce.io.table import listed
@@ -24,6 +24,7 @@ from breast_dce.training.labels import given_part
 from breast_dce.workflows.cache import cached
 from breast_dce.workflows.cohort_slices import exam_rows
 from breast_dce.workflows.jobs import Job
+from breast_dce.workflows.models import named_search
 from breast_dce.workflows.prepare import analyse_row
 
 _MAX_ROWS_NAMED = 10
@@ -47,10 +48,10 @@ def training_rows(job: Job, subject: str, folds: int) -> list[GradedRow]:
 
 def prepared(rows: Sequence[GradedRow], subject: str, job: Job) -> list[GradedExam]:
     """Each exam is analysed once for all graders and scales."""
-    detectors = cache(lambda: load_detectors((), job.device))
+    search = cache(lambda: named_search((), job.device))
 
     def make(row: ExamRow, folder: Path) -> None:
-        analysis = _analysed(row, folder, job.device, detectors)
+        analysis = _analysed(row, folder, job.device, search)
         write_exam(analysis, measure_findings(analysis), folder)
 
     folders = cached([row for row, _ in rows], GRADER_INPUTS, make, job)
@@ -81,10 +82,10 @@ def learnable(exams: Sequence[GradedExam], subject: str, folds: int, job: Job) -
     return [exam for exam in kept if exam.grades]
 
 
-def _analysed(row: ExamRow, folder: Path, device: torch.device, detectors: Callable[[], Detectors]) -> Analysis:
+def _analysed(row: ExamRow, folder: Path, device: torch.device, search: Callable[[], LesionSearch]) -> Analysis:
     """As in ``analyze``, the detectors find the lesions to leave out, and a reader's mask takes the place of theirs."""
     if row.lesions is None:
-        return analyse_row(row, folder, device, detectors())[0]
+        return analyse_row(row, folder, device, search())[0]
     analysis, lesions = analyse_row(row, folder, device)
     return replace(analysis, masks=replace(analysis.masks, lesions=label_map(lesions, analysis.masks.grid)))
 

@@ -22,7 +22,9 @@ from breast_dce.measure.findings import measure_findings
 from breast_dce.measure.kinetics import kinetic_maps
 from breast_dce.measure.review import apply_review
 from breast_dce.reports.html import render_report
+from breast_dce.workflows import corrections
 from breast_dce.workflows.predict import refresh_predictions
+from breast_dce.workflows.session import Session
 from breast_dce.workflows.stages import Stages
 
 
@@ -30,15 +32,22 @@ def remeasure(
     folder: str | PathLike[str],
     *,
     models: Sequence[str | Path] = (),
+    restore: Sequence[int] = (),
     device: str = "auto",
     on_progress: OnProgress | None = None,
 ) -> Findings:
     """Refresh a result folder's numbers, kinetic map and report from its masks, which are left as they are.
 
     The malignancy model and graders that were used are asked again. ``models`` add to them, or replace them.
+    ``restore`` has the ids of dismissed candidates or lymph nodes, which become accepted lesions first.
     """
     folder, stages = Path(folder), Stages(on_progress)
     stages.begin("load", "Reading the result", 0)
+    if restore:
+        session = Session(folder, lean=True)
+        for candidate_id in dict.fromkeys(restore):
+            corrections.restore(session, candidate_id)
+        session.save_edits()
     record = record_sha256(folder)
     check_fixed_masks(folder)
     sources = MaskSources.of_folder(folder)

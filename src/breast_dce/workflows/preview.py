@@ -30,7 +30,6 @@ def write_preview(paths: Sequence[Path], selection: Selection | None, folder: Pa
             array = volume.array
             for plane in array:
                 plane[~np.isfinite(plane)] = 0
-                plane /= plan.gains[index]
             write_volume(folder / f"phase-{index}.nii", Volume(array, volume.grid))
             return array
 

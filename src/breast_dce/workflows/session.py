@@ -28,6 +28,7 @@ from breast_dce.io.staging import staged
 from breast_dce.measure.findings import measure_findings
 from breast_dce.measure.lesion import measure_lesion
 from breast_dce.measure.location import Locator, body_surfaces
+from breast_dce.measure.projection import with_nodes_shown
 from breast_dce.measure.regions import Region, lesion_regions
 from breast_dce.measure.review import apply_review, with_chosen_phases
 from breast_dce.measure.scores import lesion_scores
@@ -101,8 +102,13 @@ class Session:
 
     def edited_masks(self) -> Masks:
         """Before the reader's decisions are followed."""
-        masks, body = self.masks, self.stored.masks.body
-        return Masks(self.grid, body, masks["breast"], masks["fgt"], masks.get("lesions"), self.nipples_lps_mm)
+        stored, edited = self.stored.masks, {name: self.masks.get(name) for name in layout.EDITABLE_MASKS}
+        checked = stored.checked or self.revisions["breast"] > 0
+        return replace(stored, nipples_lps_mm=self.nipples_lps_mm, checked=checked, **edited)  # type: ignore[arg-type]
+
+    def projected_masks(self) -> Masks:
+        """Give the masks that say what a projection shows."""
+        return with_nodes_shown(self.edited_masks(), self.stored.candidates)
 
     def posts_in_use(self) -> list[tuple[Array, Array | None]]:
         """Each post-contrast phase, and where that is corrected, the same as scanned."""
@@ -225,11 +231,17 @@ class Session:
         if step.review.rejected_phases != back.review.rejected_phases:
             self._phases = with_chosen_phases(replace(self.stored, review=step.review))
         cached = vars(self)
-        if step.patches or step.nipples_lps_mm != back.nipples_lps_mm or _basis(step.review) != _basis(back.review):
+        if step.patches or step.nipples_lps_mm != back.nipples_lps_mm or self._basis(step) != self._basis(back):
             self._forget_figures()
         for name in cached.keys() & {"analysis", "findings"}:
             cached[name] = replace(cached[name], review=step.review)
         return back
+
+    def _basis(self, step: Step) -> tuple[object, ...]:
+        """List the decisions that figures depend on. Typing a note must not set off a measurement."""
+        review = step.review
+        accepted = [review.lesion(lesion_id).status == "accepted" for lesion_id in self.stored.doubtful]
+        return review.rejected_lesions, review.rejected_phases, review.breast_mask, review.breasts, accepted
 
     def _locator(self) -> Locator:
         return Locator(self.analysis.masks, self._surfaces_lps_mm)
@@ -241,8 +253,3 @@ class Session:
     @cached_property
     def automatic_breast(self) -> Array:
         return read_automatic_mask(self.folder, "breast")
-
-
-def _basis(review: Review) -> tuple[object, ...]:
-    """The decisions that figures depend on. Typing a note must not set off a measurement."""
-    return review.rejected_lesions, review.rejected_phases, review.breast_mask, review.breasts

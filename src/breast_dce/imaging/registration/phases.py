@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -41,6 +42,13 @@ def register_phases(
         applied = after < before
         motion = Motion(method, float(lengths.mean()), float(lengths.max()), before, after, applied)
         yield (moved.cpu().numpy() if applied else phase.array), motion
+
+
+def registered(exam: DceExam, breast: Array, device: torch.device = CPU) -> DceExam:
+    """Return the exam with each post-contrast phase as ``register_phases`` gives it."""
+    outcomes = register_phases(exam, breast, "fast", device)
+    posts = (replace(phase, array=array) for phase, (array, _) in zip(exam.posts, outcomes, strict=True))
+    return replace(exam, phases=(exam.phases[0], *posts))
 
 
 def check_alignment(exam: DceExam, breast: Array, motions: Sequence[Motion | None]) -> tuple[str, ...]:

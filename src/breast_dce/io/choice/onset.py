@@ -1,4 +1,4 @@
-"""Checking in the voxels that the first phase is the last one before contrast, and that the gain stayed the same."""
+"""Checking in the voxels that the first phase is the last one before contrast."""
 
 from __future__ import annotations
 
@@ -8,13 +8,11 @@ from statistics import median
 import numpy as np
 
 from breast_dce.core.errors import InputError
-from breast_dce.io.choice.compare import ARRIVAL, DOUBTFUL_GAIN, Pair
+from breast_dce.io.choice.compare import ARRIVAL, Pair
 from breast_dce.io.choice.sample import is_blank, pair_of, usual_grid
 from breast_dce.io.clock import elapsed_s, in_time_order
 from breast_dce.io.scan import Notes, Scan
 
-_SURE_GAIN = (0.88, 1.25)
-"""Ghosts of the enhancing heart can raise the noise by a tenth or more. Nothing but the gain lowers it."""
 _LEAST_GAIN = 0.3
 _WAY_OUT = "Add the pre-contrast series, or name the phases in time order with --phases."
 
@@ -78,30 +76,14 @@ def note_enhancement(phases: Sequence[Scan], notes: Notes) -> None:
         )
 
 
-def gains(phases: Sequence[Scan], notes: Notes) -> list[float]:
-    """What each phase must be divided by. A gain is set once, so the phases that it concerns must agree on it."""
-    factors = [pair.gain if pair else 1.0 for pair in _pairs(phases)]
-    sure = [factor for factor in factors if not _SURE_GAIN[0] < factor < _SURE_GAIN[1]]
-    if sure and max(sure) < 1.15 * min(sure):
-        gain = median(sure)
-        if gain < _LEAST_GAIN:
-            raise InputError(
-                f"The phases after {phases[0].name} are only {gain:.2f} times as bright, and look like subtractions. "
-                "Give the post-contrast images themselves."
-            )
-        applied = [gain if abs(np.log(factor / gain)) < abs(np.log(factor)) else 1.0 for factor in factors]
-        labels = ", ".join(scan.label for scan, factor in zip(phases, applied, strict=True) if factor != 1)
-        notes.warnings.append(
-            f"The receiver gain changed after the pre-contrast phase: even what cannot enhance is {gain:.2f} times "
-            f"as bright in {labels}. These phases are divided by that factor, so enhancement is an estimate."
+def check_not_subtracted(phases: Sequence[Scan]) -> None:
+    """Refuse post-contrast phases that are far darker than any change of the receiver's gain would make them."""
+    factors = [pair.gain for pair in _pairs(phases) if pair]
+    if factors and (gain := median(factors)) < _LEAST_GAIN:
+        raise InputError(
+            f"The phases after {phases[0].name} are only {gain:.2f} times as bright, and look like subtractions. "
+            "Give the post-contrast images themselves."
         )
-        return applied
-    if sure or max(factors) > DOUBTFUL_GAIN:
-        notes.warnings.append(
-            f"The receiver gain may have changed between phases, by a factor of up to {max(sure or factors):.2f}. "
-            "That is too uncertain to correct, so enhancement may be misjudged."
-        )
-    return [1.0] * len(phases)
 
 
 def _pairs(run: Sequence[Scan]) -> list[Pair | None]:

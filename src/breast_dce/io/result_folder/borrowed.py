@@ -15,7 +15,7 @@ IMAGES_CHANGED = (
     "The exam was analysed again, with other phases or another registration, after this reading began. "
     "Check the outlines against the new images."
 )
-_OF_THE_IMAGES = ("phases", "motion", "contrast", "exam_warnings")
+_OF_THE_IMAGES = ("phases", "motion", "contrast", "exam_warnings", "gains")
 _SAMPLE_PLACES, _SAMPLE_BYTES = 13, 2**15
 
 
@@ -40,7 +40,7 @@ def record_and_images(folder: Path) -> tuple[dict[str, Any], Path]:
         )
     if any(present[key] != record[key] for key in ("phases", "motion")) or record[_SAMPLES] != _samples(images):
         record["warnings"] = [*record["warnings"], IMAGES_CHANGED]
-    return record | {key: present[key] for key in _OF_THE_IMAGES}, images
+    return record | {key: present.get(key) for key in _OF_THE_IMAGES}, images
 
 
 def borrowing_record(source: Path, folder: Path) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def with_edits(automatic: Analysis, edits: Mapping[str, Path]) -> tuple[Analysis
     changes: dict[str, Any] = {name: mask.labels for name, mask in read.items()}
     if "nipples" in edits:
         changes["nipples_lps_mm"] = read_nipples(edits["nipples"])
-    masks = replace(masks, **changes)
+    masks = replace(masks, checked=masks.checked or "breast" in edits, **changes)
     if "otsu" in edits:
         otsu = otsu * (otsu == OTSU_THORAX)
         otsu[read_edited_tissue(edits["otsu"], target, "Otsu").labels > 0] = OTSU_BREAST

@@ -15,7 +15,8 @@ from breast_dce.core.grid import Array
 from breast_dce.io.masks import MASK_SUFFIXES
 from breast_dce.io.staging import settle
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds candidates, tissue labels, doubts and gains. A folder of version 1 is read as having none."""
 RESULT, REPORT, RECORD, NIPPLES = "result.json", "report.html", "analysis.json", "nipples.json"
 REVIEW, KINETICS, PREDICTIONS = "review.json", "kinetics.nii.gz", "predictions.json"
 PLAIN_T1 = "plain-t1.nii"
@@ -26,7 +27,8 @@ AUTOMATIC = "automatic"
 EDITABLE_MASKS = ("breast", "fgt", "lesions")
 EDITS = (*EDITABLE_MASKS, "otsu", "nipples", "review")
 _VOLUME = re.compile(
-    r"((phase|raw)-\d+|pe|ser|plain-t1)\.nii|(heatmap-(resnet|yolo|fused)|kinetics|body|(breast|thorax)-otsu)\.nii\.gz"
+    r"((phase|raw)-\d+|pe|ser|plain-t1)\.nii|"
+    r"(heatmap-(resnet|yolo|fused)|kinetics|body|tissues|candidates|(breast|thorax)-otsu)\.nii\.gz"
 )
 
 
@@ -62,10 +64,10 @@ def read_record(folder: Path) -> dict[str, Any]:
         found = f"has no {RECORD}" if folder.is_dir() else "is not a folder"
         raise InputError(f"{folder} {found}, so it is not a result. Give a folder that 'breast-dce analyze' wrote.")
     record = read_json(folder / RECORD)
-    if record.get("format_version") != FORMAT_VERSION:
+    if record.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{folder} has format version {record.get('format_version')}, and this release reads {FORMAT_VERSION}. "
-            "Upgrade BreastDCE."
+            f"{folder} has format version {record.get('format_version')}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade BreastDCE."
         )
     return record
 
@@ -86,7 +88,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 def fixed_mask_checksums(folder: Path) -> dict[str, int]:
     """Of the masks that are not meant to be edited, but that an editor will open all the same."""
-    paths = (folder / f"{name}.nii.gz" for name in ("body", "breast-otsu", "thorax-otsu"))
+    paths = (folder / f"{name}.nii.gz" for name in ("body", "breast-otsu", "thorax-otsu", "candidates"))
     return {path.name: zlib.crc32(path.read_bytes()) for path in paths if path.is_file()}
 
 

@@ -18,6 +18,8 @@ from breast_dce.io.staging import staged
 _SMALL_FILES = (
     layout.RECORD,
     "body.nii.gz",
+    "tissues.nii.gz",
+    "candidates.nii.gz",
     "breast-otsu.nii.gz",
     "thorax-otsu.nii.gz",
     *(f"heatmap-{name}.nii.gz" for name in ("resnet", "yolo", "fused")),
@@ -50,8 +52,9 @@ def unedited(files: dict[str, bytes]) -> dict[str, bytes]:
 def without_proposal(record: dict[str, Any], files: dict[str, bytes]) -> tuple[dict[str, Any], dict[str, bytes]]:
     """A record and small files without anything that a model said. Warnings go too, as some count candidates."""
     emptied: dict[str, Any] = {key: [] for key in ("heatmaps", "models", "yolo_boxes", "warnings")}
+    emptied |= {"candidates": None, "doubtful_marks": {}}
     emptied["given"] = {name: mask for name, mask in record.get("given", {}).items() if name != "lesions"}
-    told = ("heatmap-", "lesions.", f"{layout.AUTOMATIC}/lesions.", layout.PREDICTIONS)
+    told = ("heatmap-", "candidates.", "lesions.", f"{layout.AUTOMATIC}/lesions.", layout.PREDICTIONS)
     return record | emptied, {name: content for name, content in files.items() if not name.startswith(told)}
 
 

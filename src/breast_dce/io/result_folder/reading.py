@@ -16,6 +16,7 @@ from breast_dce.core.result import Analysis, Contrast, ModelInfo, Motion, YoloBo
 from breast_dce.core.threads import background
 from breast_dce.io.nifti import read_volume
 from breast_dce.io.result_folder.borrowed import record_and_images
+from breast_dce.io.result_folder.candidates import recorded_candidates
 from breast_dce.io.result_folder.choice import recorded_timing
 from breast_dce.io.result_folder.edited_masks import read_nipples, with_edits
 from breast_dce.io.result_folder.edits import edited_files, file_warnings, missing_files, unused_masks
@@ -62,6 +63,8 @@ def _read_automatic(folder: Path, lean: bool) -> tuple[Analysis, Grid]:
     names += [f"{AUTOMATIC}/{name}.nii.gz" for name in ("breast", "fgt")]
     if has_lesion_proposal(record):
         names.append(f"{AUTOMATIC}/lesions.nii.gz")
+    if listed := record.get("candidates"):
+        names.append("candidates.nii.gz")
     names += [f"heatmap-{name}.nii.gz" for name in record["heatmaps"]]
     if not (lean and is_large(_read(images / "phase-0.nii", mapped=True)[1].shape, 1 + len(posts))):
         names = posts + raws + names
@@ -95,7 +98,10 @@ def _read_automatic(folder: Path, lean: bool) -> tuple[Analysis, Grid]:
         fgt=on_grid(f"{AUTOMATIC}/fgt.nii.gz"),
         lesions=on_grid(f"{AUTOMATIC}/lesions.nii.gz") if has_lesion_proposal(record) else None,
         nipples_lps_mm=read_nipples(folder / AUTOMATIC / NIPPLES),
+        doubt=record.get("mask_doubt"),
+        checked={"breast", "fgt"} <= record.get("given", {}).keys(),
     )
+    candidates = None if listed is None else ()
     automatic = Analysis(
         exam=DceExam(pre.grid, phases, _plain_t1(images), tuple(record["exam_warnings"]), record["origin"]),
         raw_posts=raw_posts,
@@ -108,6 +114,9 @@ def _read_automatic(folder: Path, lean: bool) -> tuple[Analysis, Grid]:
         models=tuple(ModelInfo(**model) for model in record["models"]),
         warnings=(*record["warnings"], *file_warnings(missing_files(folder), unused_masks(folder))),
         predictions=read_predictions(folder),
+        candidates=recorded_candidates(listed, on_grid("candidates.nii.gz"), pre.grid) if listed else candidates,
+        doubtful={int(lesion_id): key for lesion_id, key in record.get("doubtful_marks", {}).items()},
+        gains=None if record.get("gains") is None else tuple(record["gains"]),
     )
     return automatic, native_grid
 

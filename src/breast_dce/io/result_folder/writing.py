@@ -21,6 +21,7 @@ from breast_dce.core.result import Analysis
 from breast_dce.io.masks.given import GivenMasks, labels_sha256
 from breast_dce.io.nifti import write_volume
 from breast_dce.io.result_folder import layout
+from breast_dce.io.result_folder.candidates import candidate_records
 from breast_dce.io.result_folder.choice import phase_records
 from breast_dce.io.result_folder.edits import edited_files, unused_masks
 from breast_dce.io.result_folder.identity import present_edits_sha256
@@ -72,6 +73,9 @@ class ResultWriter:
     def plain_t1(self, volume: Volume) -> None:
         self._later(lambda: self._save(layout.PLAIN_T1, Volume(_narrowed(volume.array), volume.grid)))
 
+    def tissues(self, labels: Volume) -> None:
+        self._later(self._save, "tissues.nii.gz", labels)
+
     def heatmaps(self, heatmaps: dict[str, Volume]) -> None:
         for name, volume in heatmaps.items():
             self._later(self._save, f"heatmap-{name}.nii.gz", volume)
@@ -108,6 +112,10 @@ class ResultWriter:
             "origin": exam.origin,
             "yolo_boxes": [np.round([*np.ravel(b.corners_lps_mm), b.confidence], 3).tolist() for b in analysis.boxes],
             "given": {name: {"sha256": labels_sha256(one), "notes": one.notes} for name, one in (given or {}).items()},
+            "mask_doubt": analysis.masks.doubt,
+            "candidates": candidate_records(analysis.candidates),
+            "doubtful_marks": analysis.doubtful,
+            "gains": analysis.gains,
         }
         layout.write_json(self.stage / layout.RECORD, record)
 

@@ -96,7 +96,7 @@ def create_campaign(
     with staged(folder) as stage:
         (stage / READERS).mkdir()
         rules = {"results": path_from(folder, results), "blind": blind, "grades_only": grades_only}
-        layout.write_json(stage / RULES, {"format_version": layout.FORMAT_VERSION} | rules)
+        layout.write_json(stage / RULES, {"format_version": 1} | rules)
         write_editable(stage / EXAMS, (), _exam_rows(results, rows, blind, on_progress))
     return open_campaign(folder)
 

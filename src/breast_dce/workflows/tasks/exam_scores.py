@@ -12,7 +12,7 @@ import numpy as np
 
 from breast_dce.core.events import Progress
 from breast_dce.core.result import Analysis
-from breast_dce.inference.heatmaps import Detectors, load_detectors
+from breast_dce.detection.search import LesionSearch
 from breast_dce.io.cohort import ExamRow
 from breast_dce.measure.regions import Region
 from breast_dce.metrics.detection import Candidates
@@ -26,7 +26,8 @@ from breast_dce.reports.evaluation_plots import froc_lines_plot, precision_lines
 from breast_dce.training.labels import incomplete_warnings, is_complete
 from breast_dce.workflows.cache import cached
 from breast_dce.workflows.cohort_slices import exam_rows
-from breast_dce.workflows.jobs import ScoringJob
+from breast_dce.workflows.jobs import Job, ScoringJob
+from breast_dce.workflows.models import named_search
 from breast_dce.workflows.prepare import analyse_row
 from breast_dce.workflows.tasks.exam_search import Search, read_picture, read_search, write_search
 
@@ -46,6 +47,7 @@ _NOTE = (
     "right if its centre lies within 2 mm of a lesion's box, and further ones there are ignored. CPM is the mean "
     "sensitivity at 1/8 to 8 false candidates an exam. Figures per slice and per pixel are those of this model alone."
 )
+_Also = Callable[[Analysis, list[Region], Path], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,34 +62,39 @@ class Searched:
 
 def evaluate_on_exams(model: Path, kind: str, job: ScoringJob) -> Evaluation:
     """``kind`` names the model's heatmap. An exam without a mask gets candidates, but counts in no figure."""
-    detectors = load_detectors([model], job.device)
-    return score_exams(search_exams(detectors, kind, job), detectors, kind, job)
+    search = named_search([model], job.device)
+    return score_exams(search_exams(search, kind, job), search, kind, job)
 
 
-def search_exams(
-    detectors: Detectors, kind: str, job: ScoringJob, also: Callable[[Analysis, list[Region], Path], None] | None = None
-) -> list[Searched]:
-    """``also`` adds to an exam's cached folder, from its analysis and its true lesions."""
-    others = [info.name for info in detectors.models if info.kind != kind]
+def search_exams(search: LesionSearch, kind: str, job: ScoringJob, also: _Also | None = None) -> list[Searched]:
+    """Search the exams of a table that are fit for scoring."""
+    others = ["starter-anatomy", *(info.name for info in search.models if info.kind != kind)]
     # The starters that stand beside the model have seen patients too.
     job.seen_digests = job.seen_digests.union(*(read_common_card(n).seen_patients for n in others if n in STARTERS))
-    rows = exam_rows(job)
+    return search_rows(exam_rows(job), search, kind, job, also)
 
-    def search(row: ExamRow, folder: Path) -> None:
-        analysis, lesions = analyse_row(row, folder, job.device, detectors)
-        write_search(analysis, lesions, kind, detectors.threshold, folder, row.has_boxes)
+
+def search_rows(
+    rows: Sequence[ExamRow], search: LesionSearch, kind: str, job: Job, also: _Also | None = None
+) -> list[Searched]:
+    """``also`` adds to an exam's cached folder, from its analysis and its true lesions."""
+    threshold = search.detectors.threshold
+
+    def write(row: ExamRow, folder: Path) -> None:
+        analysis, lesions = analyse_row(row, folder, job.device, search)
+        write_search(analysis, lesions, kind, threshold, folder, row.has_boxes)
         if also:
             also(analysis, lesions, folder)
 
-    made_by = f"candidates {kind} {detectors.threshold} {[info.sha256 for info in detectors.models]}"
+    made_by = f"candidates {kind} {threshold} {search.classifier.threshold} {[info.sha256 for info in search.models]}"
     everyone = []
-    for row, folder in zip(rows, cached(rows, made_by, search, job), strict=True):
+    for row, folder in zip(rows, cached(rows, made_by, write, job), strict=True):
         found = read_search(folder)
         everyone.append(Searched(row, folder, found, tuple(range(len(found.hits)))))
     return everyone
 
 
-def score_exams(everyone: list[Searched], detectors: Detectors, kind: str, job: ScoringJob) -> Evaluation:
+def score_exams(everyone: list[Searched], search: LesionSearch, kind: str, job: ScoringJob) -> Evaluation:
     exams = [one for one in everyone if one.row.lesions]
     if unknown := len(everyone) - len(exams):
         job.warn(f"Exams without a mask in 'lesions' get candidates, but count in no figure: {unknown}.")
@@ -101,15 +108,15 @@ def score_exams(everyone: list[Searched], detectors: Detectors, kind: str, job: 
     sites = grouped(exams, lambda one: one.row.columns.get("site", ""))
     sizes = size_groups(lesions, lambda pair: pair[0].search.sizes_mm[pair[1]], "mm")
     metrics = {
-        "threshold": round(detectors.threshold, 4),
-        **merged(_figures(exams), with_intervals(_study_figures, _by_patient(exams))),
+        "threshold": round(search.detectors.threshold, 4),
+        **merged(exam_figures(exams), with_intervals(_study_figures, _by_patient(exams))),
         "froc": {"false_candidates": CPM_FALSE_RATES}
         | {
             key: list(map(known, ranking.froc(len(complete))))
             for key, ranking in zip(("lesion_sensitivity", "sensitivity"), rankings.values(), strict=True)
         },
-        "by_site": {site: _figures(some) for site, some in site_groups(sites)},
-        "by_size": {name: _figures(_narrowed(some)) for name, some in sizes},
+        "by_site": {site: exam_figures(some) for site, some in site_groups(sites)},
+        "by_size": {name: exam_figures(_narrowed(some)) for name, some in sizes},
     }
     plots = []
     if any(one.counted for one in complete):
@@ -130,7 +137,7 @@ def score_exams(everyone: list[Searched], detectors: Detectors, kind: str, job: 
         counts=("patients", "exams", "lesions"),
         chief=("lesion_cpm", "lesion_sensitivity", "false_marks_per_exam", "dice"),
         names=_NAMES,
-        note=_NOTE.format(others=" and ".join(info.name for info in detectors.models if info.kind != kind)),
+        note=_NOTE.format(others=" and ".join(info.name for info in search.models if info.kind != kind)),
         gallery_note="Pictures show the early subtraction, one for a patient, by its row in the table.",
     )
 
@@ -158,7 +165,8 @@ def _joined_slices(exams: Sequence[Searched]) -> Candidates:
     return Candidates.joined([own.with_labels(is_complete(row)) for own, row in parts])
 
 
-def _figures(exams: Sequence[Searched]) -> dict[str, Any]:
+def exam_figures(exams: Sequence[Searched]) -> dict[str, Any]:
+    """Give the counts, and the figures per 3D lesion with their intervals."""
     patients = _by_patient(exams)
     counts = {"patients": len(patients), "exams": len(exams), "lesions": sum(len(one.counted) for one in exams)}
     return counts | with_intervals(_lesion_figures, patients)

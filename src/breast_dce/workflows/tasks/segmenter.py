@@ -18,12 +18,13 @@ from breast_dce.anatomy.training.train import SegmenterRecipe, starting_network,
 from breast_dce.core.events import Progress
 from breast_dce.core.grid import Array, Volume
 from breast_dce.core.result import ModelInfo
-from breast_dce.io.cohort import ExamRow, read_cohort
+from breast_dce.io.cohort import ExamRow
 from breast_dce.io.digests import content_sha256
 from breast_dce.metrics.groups import grouped
 from breast_dce.metrics.intervals import known, with_intervals
 from breast_dce.networks.model_folder import SEGMENTER, Card, seen_patients
 from breast_dce.reports.evaluation import Evaluation
+from breast_dce.workflows.cohort_slices import exam_rows
 from breast_dce.workflows.jobs import Job, ScoringJob, TrainingJob
 from breast_dce.workflows.tasks.held_out import start_patients, without_held_out
 
@@ -32,7 +33,7 @@ RECIPE = SegmenterRecipe
 
 def train(recipe: SegmenterRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
     network, inherited = starting_network(recipe), start_patients(recipe)
-    everyone = job.usable(read_cohort(job.table))
+    everyone = exam_rows(job)
     tissue_paths(everyone, job.table)
     rows, held_out = without_held_out(everyone, inherited, job)
     maps = "".join(content_sha256(path)[:8] for path in tissue_paths(rows, job.table))
@@ -56,7 +57,7 @@ def train(recipe: SegmenterRecipe, job: TrainingJob) -> tuple[nn.Module, Card]:
 
 
 def evaluate(model: Path, job: ScoringJob) -> Evaluation:
-    rows = job.usable(read_cohort(job.table))
+    rows = exam_rows(job)
     scores = _scores(load_segmenter(model, job.device), rows, job)
     by_row = list(zip(rows, scores, strict=True))
     patients = [[score for _, score in own] for own in grouped(by_row, lambda pair: pair[0].patient).values()]

@@ -14,7 +14,6 @@ from skimage.transform import resize_local_mean
 
 from breast_dce.core.grid import Array, bounding_box
 from breast_dce.core.result import Analysis
-from breast_dce.inference.heatmaps import load_detectors
 from breast_dce.inference.slice_heat import CELL_PX
 from breast_dce.inference.study_detectors import Found, SliceSearch, StudyDetector, load_study_detector
 from breast_dce.inference.study_slices import StudySlice
@@ -32,6 +31,7 @@ from breast_dce.training.slices import REQUIRED_COLUMNS
 from breast_dce.training.study.scans import find_scans, lesion_masks
 from breast_dce.workflows.cohort_slices import is_exam_table, slice_rows
 from breast_dce.workflows.jobs import ScoringJob
+from breast_dce.workflows.models import named_search
 from breast_dce.workflows.tasks.detector_scores import SliceHeat, evaluate_heat
 from breast_dce.workflows.tasks.exam_scores import score_exams, search_exams
 
@@ -86,7 +86,8 @@ def evaluate(model: Path, job: ScoringJob) -> Evaluation:
 def _on_exams(model: Path, detector: StudyDetector, job: ScoringJob, tallies: dict[str, _Tally]) -> Evaluation:
     kind, search = detector.info.kind, _Recorded(**vars(detector.search))
     recorded: dict[str, Any] = {kind: replace(detector, search=search)}
-    detectors = replace(load_detectors([model], job.device), **recorded)
+    whole = named_search([model], job.device)
+    whole = replace(whole, detectors=replace(whole.detectors, **recorded))
 
     def count(analysis: Analysis, lesions: list[Region], folder: Path) -> None:
         tally, (depth, *shape) = _Tally(), analysis.exam.grid.shape
@@ -99,14 +100,14 @@ def _on_exams(model: Path, detector: StudyDetector, job: ScoringJob, tallies: di
             tally.add(kind, predictions, masks, np.reshape(boxes, (-1, 4)))
         np.savez(folder / _COUNTS, counts=tally.counts, missed=tally.missed)
 
-    exams = search_exams(detectors, kind, job, count)
+    exams = search_exams(whole, kind, job, count)
     for exam in (one for one in exams if one.row.lesions and is_complete(one.row)):
         tally = tallies[exam.row.patient]
         with np.load(exam.folder / _COUNTS) as saved:
             tally.counts += saved["counts"]
             tally.missed += int(saved["missed"])
         tally.scans += 1
-    return score_exams(exams, detectors, kind, job)
+    return score_exams(exams, whole, kind, job)
 
 
 def _on_slice(lesion: Region, index: int, shape: Sequence[int]) -> Array:

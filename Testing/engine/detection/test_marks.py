@@ -1,0 +1,90 @@
+"""From heat and the classifier's answers to marks. Both are made up here, so that no network is involved."""
+
+import numpy as np
+import pytest
+
+from breast_dce.anatomy.training.phantoms import phantom_tissues
+from breast_dce.core.candidates import KINDS
+from breast_dce.core.grid import Volume
+from breast_dce.detection import marks as marking
+from breast_dce.detection.marks import marks_from
+from breast_dce.detection.proposals import propose
+from breast_dce.detection.scene import Scene
+from breast_dce.detection.zones import find_zones
+from breast_dce.imaging.resample import resample
+from breast_dce.io.result_folder.candidates import candidate_labels
+from breast_dce.phantom.spec import LESIONS
+from exams import dice, standard_phantom
+
+CENTERS = [lesion.center_lps_mm for lesion in LESIONS]
+
+
+def marks_for(spots, kind="lesion", sureness=0.99, **spec):
+    """Give the marks and the true lesions. Each (position, peak) is a spot of heat, which is taken for a ``kind``."""
+    phantom, exam, masks = standard_phantom(pixel_mm=1.5, motion_mm=0.0, **spec)
+    grid = exam.grid.respaced(2.0)
+    positions = grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1))
+    heat = np.max([peak * np.exp(-((((positions - at) ** 2).sum(-1) / 9**2) ** 2)) for at, peak in spots], axis=0)
+    tissues = Volume(resample(Volume(phantom_tissues(phantom), exam.grid), grid, labels=True), grid)
+    scene = Scene(exam, tissues, 0.5, find_zones(tissues, 0.5), Volume(heat.astype(np.float32), grid))
+    places = propose(scene)
+    on_spot = np.linalg.norm(grid.to_lps(places)[:, None] - [at for at, _ in spots], axis=2).min(axis=1) < 12
+    chances = np.zeros((len(places), len(KINDS)))
+    chances[:, KINDS.index("vessel")] = 1 - sureness * on_spot
+    chances[on_spot, KINDS.index(kind)] += sureness
+    return marks_from(scene, masks.body, places, chances, 0.9), masks
+
+
+@pytest.mark.parametrize("spec", [{}, {"fat_saturated": False}, {"background_enhancement": 0.4}])
+def test_lesions_are_outlined_and_numbered_by_falling_heat(spec):
+    marks, true = marks_for(list(zip(CENTERS, (1.4, 1.2, 1.8), strict=True)), **spec)
+    for found_id, true_id in ((1, 3), (2, 1), (3, 2)):
+        assert dice(marks.lesions == found_id, true.lesions == true_id) > 0.85
+    assert marks.doubtful == ()
+
+
+def test_two_spots_on_one_lesion_give_one_mark():
+    marks, true = marks_for([(np.add(CENTERS[0], (10, 0, 0)), 1.8), (np.add(CENTERS[0], (-10, 0, 0)), 1.6)])
+    assert marks.lesions.max() == 1
+    assert dice(marks.lesions == 1, true.lesions == 1) > 0.85
+
+
+@pytest.mark.parametrize(("peak", "sureness"), [(0.2, 0.99), (1.8, 0.7)], ids=["cold", "unsure"])
+def test_a_mark_is_doubtful_unless_detectors_and_classifier_agree(peak, sureness):
+    marks, true = marks_for([(CENTERS[2], peak)], sureness=sureness)
+    assert marks.doubtful == (1,)
+    assert dice(marks.lesions == 1, true.lesions == 3) > 0.8
+
+
+def test_the_heart_is_no_mark_whatever_the_networks_say():
+    assert not marks_for([((20, 58, -20), 1.8)])[0].lesions.any()
+
+
+def test_a_node_inside_the_breast_is_marked():
+    assert marks_for([(CENTERS[2], 1.8)], "lymph node")[0].lesions.max() == 1
+
+
+@pytest.mark.parametrize("kind", ["vessel", "nipple or skin", "background enhancement", "artefact"])
+def test_a_hot_spot_that_is_dismissed_is_kept_whole_with_its_kind(kind):
+    marks, true = marks_for([(CENTERS[0], 1.8)], kind)
+    assert not marks.lesions.any()
+    labels = candidate_labels(marks.candidates, true.grid)
+    kept = marks.candidates[np.bincount(labels[true.lesions == 1]).argmax() - 1]
+    assert (kept.kind, kept.node_place) == (kind, None)
+    assert dice(labels == kept.id, true.lesions == 1) > 0.85
+
+
+def test_no_voxel_belongs_to_two_and_ids_count_from_the_likeliest():
+    marks, true = marks_for([(CENTERS[0], 1.8), (CENTERS[1], 0.3)], sureness=0.8)
+    labels = candidate_labels(marks.candidates, true.grid)
+    assert np.count_nonzero(labels) == sum(one.mask.sum() for one in marks.candidates)
+    assert not marks.lesions[labels != 0].any()
+    assert [one.id for one in marks.candidates] == list(range(1, len(marks.candidates) + 1))
+    assert marks.candidates[0].lesion_probability == 0.8 == max(one.lesion_probability for one in marks.candidates)
+
+
+def test_marks_beyond_the_limit_stay_as_candidates_with_a_warning(monkeypatch):
+    monkeypatch.setattr(marking, "MAX_MARKS", 1)
+    marks, true = marks_for([(CENTERS[0], 1.8), (CENTERS[1], 1.4)])
+    assert marks.lesions.max() == 1 and "Over 1 spots" in marks.warnings[0]
+    assert candidate_labels(marks.candidates, true.grid)[true.lesions == 2].any()

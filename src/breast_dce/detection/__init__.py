@@ -1,0 +1,1 @@
+"""From the detectors' heat to marks: candidates, their classifier and their outlines."""
