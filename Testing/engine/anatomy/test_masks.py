@@ -94,7 +94,7 @@ def test_a_breast_that_the_field_of_view_cuts_off_is_whole_and_has_no_nipple():
 
 def test_a_chest_wall_that_is_out_of_view_is_not_invented():
     _, exam, true = standard_phantom(posts=0)
-    box = np.s_[:, : np.flatnonzero((true.body == CHEST).any(axis=(0, 2)))[0] - 3]
+    box = np.s_[:, : np.flatnonzero((true.body == CHEST).any(axis=(0, 2)))[0] - 3, :]
     found = find_anatomy(DceExam(exam.grid.cropped(box), (Phase(exam.pre.array[box]),)))
     assert not (found.body == CHEST).any()
     assert (found.breast == true.breast[box])[true.breast[box] > 0].mean() > 0.95

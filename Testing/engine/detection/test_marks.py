@@ -6,6 +6,7 @@ import pytest
 from breast_dce.anatomy.training.phantoms import phantom_tissues
 from breast_dce.core.candidates import KINDS
 from breast_dce.core.grid import Volume
+from breast_dce.core.masks import CHEST
 from breast_dce.detection import marks as marking
 from breast_dce.detection.marks import marks_from
 from breast_dce.detection.proposals import propose
@@ -29,10 +30,13 @@ def marks_for(spots, kind="lesion", sureness=0.99, **spec):
     scene = Scene(exam, tissues, 0.5, find_zones(tissues, 0.5), Volume(heat.astype(np.float32), grid))
     places = propose(scene)
     on_spot = np.linalg.norm(grid.to_lps(places)[:, None] - [at for at, _ in spots], axis=2).min(axis=1) < 12
+    on_spot &= ((masks.lesions != 0) | (masks.body == CHEST))[
+        *np.rint(exam.grid.to_index(grid.to_lps(places))).astype(int).T
+    ]
     chances = np.zeros((len(places), len(KINDS)))
     chances[:, KINDS.index("vessel")] = 1 - sureness * on_spot
     chances[on_spot, KINDS.index(kind)] += sureness
-    return marks_from(scene, masks.body, places, chances, 0.9), masks
+    return marks_from(scene, masks.body, places, chances, 0.5), masks
 
 
 @pytest.mark.parametrize("spec", [{}, {"fat_saturated": False}, {"background_enhancement": 0.4}])
@@ -75,12 +79,12 @@ def test_a_hot_spot_that_is_dismissed_is_kept_whole_with_its_kind(kind):
 
 
 def test_no_voxel_belongs_to_two_and_ids_count_from_the_likeliest():
-    marks, true = marks_for([(CENTERS[0], 1.8), (CENTERS[1], 0.3)], sureness=0.8)
+    marks, true = marks_for([(CENTERS[0], 1.8), (CENTERS[1], 0.3)], sureness=0.4)
     labels = candidate_labels(marks.candidates, true.grid)
     assert np.count_nonzero(labels) == sum(one.mask.sum() for one in marks.candidates)
     assert not marks.lesions[labels != 0].any()
     assert [one.id for one in marks.candidates] == list(range(1, len(marks.candidates) + 1))
-    assert marks.candidates[0].lesion_probability == 0.8 == max(one.lesion_probability for one in marks.candidates)
+    assert marks.candidates[0].lesion_probability == 0.4 == max(one.lesion_probability for one in marks.candidates)
 
 
 def test_marks_beyond_the_limit_stay_as_candidates_with_a_warning(monkeypatch):

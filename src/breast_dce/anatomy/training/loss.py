@@ -30,6 +30,10 @@ _ALLOWED_REGIONS = (_ALLOWED @ _REGIONS @ _REGIONS.T).clamp(max=1)
 _WEIGHTS = torch.ones(max(Partial) + 1)
 _WEIGHTS[[Tissue.NIPPLE, Tissue.NODE]] = torch.tensor([12.0, 4.0])
 _WEIGHTS[Tissue.CHEST_CAVITY] = 0.6
+_INNER = torch.tensor([float(one in (Tissue.FAT, Tissue.GLAND, Tissue.VESSEL, Tissue.IMPLANT)) for one in Tissue])
+_IS_INNER = torch.cat([_INNER, torch.zeros(len(Partial))])
+_INNER_WEIGHT = 3.0
+"""Telling fat from gland counts so much more, because it decides density."""
 
 
 def sample_loss(network: TissueNet, sample: Sample, device: torch.device, rng: Generator) -> Tensor:
@@ -37,7 +41,7 @@ def sample_loss(network: TissueNet, sample: Sample, device: torch.device, rng: G
     inputs = sample.inputs.to(device)
     with mixed_precision(device):
         features = network(inputs)
-        loss = 0.02 * functional.cross_entropy(
+        loss = 0.08 * functional.cross_entropy(
             features.pose, torch.tensor(sample.pose, device=device), label_smoothing=0.02
         )
         if sample.pose not in (Pose.UPRIGHT, Pose.NO_BREAST):
@@ -46,9 +50,13 @@ def sample_loss(network: TissueNet, sample: Sample, device: torch.device, rng: G
         some = (slice(rng.integers(2), None, 2), slice(None), slice(rng.integers(2), None, 2))
         logits = network.tissue_head(network.hidden(features.coarse, inputs)[some])
     shares, labels = logits.float().flatten(0, 2).softmax(dim=1), sample.labels[some].flatten().to(device)
-    for allowed, weights in ((_ALLOWED, _WEIGHTS.to(device)[labels]), (_ALLOWED_REGIONS, 1.0)):
-        loss = loss - (weights * ((shares * allowed.to(device)[labels]).sum(dim=1) + 1e-6).log()).mean()
+    right, in_region = (
+        ((shares * one.to(device)[labels]).sum(dim=1) + 1e-6).log() for one in (_ALLOWED, _ALLOWED_REGIONS)
+    )
+    # Taken among the inner tissues alone, this term does not move the skin or the chest wall.
+    among_inner = (right - (shares @ _INNER.to(device) + 1e-6).log()) * _IS_INNER.to(device)[labels]
+    loss = loss - (_WEIGHTS.to(device)[labels] * right + in_region + _INNER_WEIGHT * among_inner).mean()
 
     cells = (slice(2, None, 4),) * 3
     left = sample.left[cells].to(device) * (sample.labels[cells] != Tissue.AIR).to(device)
-    return loss + 0.15 * (functional.softplus(-left * features.left) * left.abs()).mean()
+    return loss + 0.2 * (functional.softplus(-left * features.left) * left.abs()).mean()

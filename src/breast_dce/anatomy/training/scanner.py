@@ -18,7 +18,7 @@ def scan(layers: Layers, rng: Generator) -> Tensor:
     """Return a T1 image of the layers, in which unenhanced gland is about 1."""
     as_scanned = layers.scanned is not None and (not layers.separable or rng.random() < 0.35)
     image = layers.scanned if layers.scanned is not None and as_scanned else _with_new_contrast(layers, rng)
-    image = image * _shading(image.shape, rng)
+    image = image * _shading(image.shape, rng, strong=True)
     if rng.random() < 0.35:
         image = _with_ghosts(image, layers, rng)
     if rng.random() < 0.2:
@@ -45,7 +45,7 @@ def _with_new_contrast(layers: Layers, rng: Generator) -> Tensor:
     water = layers.water * smooth(gains[layers.labels] * torch.where(layers.labels == Tissue.GLAND, patchy, 1), 0.7)
 
     # From well saturated, through as bright as muscle, to not saturated at all.
-    low, high = ((0, 0.25), (0.2, 0.6), (0.5, 1.2), (1.4, 3.3))[rng.choice(4, p=[0.2, 0.32, 0.23, 0.25])]
+    low, high = ((0, 0.25), (0.2, 0.6), (0.5, 1.2), (1.4, 3.3))[rng.choice(4, p=[0.24, 0.38, 0.2, 0.18])]
     fat = rng.uniform(low, high) * (1 + rng.uniform(0, 0.25) * random_field(shape, rng.uniform(40, 120), rng))
     if high < 1.4 and rng.random() < 0.6:
         failure = _failed_saturation(layers, rng)
@@ -74,12 +74,14 @@ def _failed_saturation(layers: Layers, rng: Generator) -> Tensor:
     return failure.clamp(max=1)
 
 
-def _shading(shape: torch.Size, rng: Generator) -> Tensor:
-    """Draw the coil's sensitivity, which mostly falls toward the back."""
+def _shading(shape: torch.Size, rng: Generator, *, strong: bool = False) -> Tensor:
+    """Draw the coil's sensitivity, which mostly falls toward the back. A ``strong`` one may change fourfold in 10 cm."""
     slopes = rng.normal((0, -0.6, 0), (0.4, 0.6, 0.5)) * (rng.random() < 0.8)
+    if strong and rng.random() < 0.3:
+        slopes[rng.integers(3)] = rng.uniform(-2.8, 2.8)
     z, y, x = (slope * (torch.arange(size) - size / 2) * VOXEL_MM / 200 for slope, size in zip(slopes, shape))  # noqa: B905
     bumps = rng.uniform(0, 0.35) * random_field(shape, rng.uniform(70, 200), rng)
-    return torch.exp(z[:, None, None] + y[:, None] + x + bumps)
+    return torch.exp((z[:, None, None] + y[:, None] + x).clamp(-1.2, 1.2) + bumps)
 
 
 def _with_ghosts(image: Tensor, layers: Layers, rng: Generator) -> Tensor:
