@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from breast_dce.anatomy.bright_fat import with_dark_fat
 from breast_dce.anatomy.network import ARCHITECTURE, INPUTS, VOXEL_MM, TissueNet, network_input
 from breast_dce.core.grid import Array, Grid, Volume
 from breast_dce.core.result import ModelInfo
@@ -59,10 +60,15 @@ class Segmenter:
     device: torch.device
 
     def predict(self, volume: Volume) -> Prediction:
-        """Segment a T1 image in standard order, of any voxel size."""
+        """Segment a T1 image in standard order, of any voxel size. One with bright fat takes a second pass."""
         halves = np.rint(np.multiply(volume.grid.shape, volume.grid.spacing_mm) / (2 * VOXEL_MM) + 0.01)
         grid = volume.grid.resized((2 * np.maximum(halves, 1)).astype(int).tolist())
-        return on_device_or_cpu(lambda device: self._predict(volume, grid, device), self.device)
+        first = on_device_or_cpu(lambda device: self._predict(volume, grid, device), self.device)
+        if (darkened := with_dark_fat(first.image.array, first.labels)) is None:
+            return first
+        saturated = Volume(darkened, first.grid)
+        second = on_device_or_cpu(lambda device: self._predict(saturated, first.grid, device), self.device)
+        return replace(second, image=first.image, pose=first.pose)
 
     @torch.inference_mode()
     def _predict(self, volume: Volume, grid: Grid, device: torch.device) -> Prediction:

@@ -55,7 +55,9 @@ def sample_loss(network: TissueNet, sample: Sample, device: torch.device, rng: G
     )
     # Taken among the inner tissues alone, this term does not move the skin or the chest wall.
     among_inner = (right - (shares @ _INNER.to(device) + 1e-6).log()) * _IS_INNER.to(device)[labels]
-    loss = loss - (_WEIGHTS.to(device)[labels] * right + in_region + _INNER_WEIGHT * among_inner).mean()
+    # Where gland does not show, the network could only learn where it usually lies, and would then invent it there.
+    inner_weight = _INNER_WEIGHT if sample.shows_gland else -1
+    loss = loss - (_WEIGHTS.to(device)[labels] * right + in_region + inner_weight * among_inner).mean()
 
     cells = (slice(2, None, 4),) * 3
     left = sample.left[cells].to(device) * (sample.labels[cells] != Tissue.AIR).to(device)

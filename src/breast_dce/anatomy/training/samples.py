@@ -10,28 +10,31 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from breast_dce.anatomy.bright_fat import with_dark_fat
 from breast_dce.anatomy.network import VOXEL_MM, Pose, network_input
 from breast_dce.anatomy.training.additions import add_findings
 from breast_dce.anatomy.training.drawn import DrawnObject
 from breast_dce.anatomy.training.layers import Subject, log_uniform, random_field
 from breast_dce.anatomy.training.scanner import scan
 from breast_dce.core.orientation import Reorientation
-from breast_dce.core.tissues import BREAST, Partial
-from breast_dce.imaging.resample import as_tensor
+from breast_dce.core.tissues import BREAST, Partial, Tissue
+from breast_dce.imaging.resample import as_tensor, smooth
 
 _WIDE_SHAPES = ((32, 104, 160), (48, 88, 128), (64, 80, 104), (88, 96, 64), (104, 88, 56), (72, 112, 64))
 """Each axis is long in some, so that the network learns to use a whole field of view as well as a part."""
 _SLICE_SHAPES = ((88, 88, 40), (88, 88, 24), (80, 88, 32))
 _UPSIDE_DOWN_SHARE, _TURNED_SHARE = 0.1, 0.06
+_LEAST_GLAND_TO_FAT = 1.15
 
 
 class Sample(NamedTuple):
-    """``labels`` and ``left`` are as in ``Layers``."""
+    """``labels`` and ``left`` are as in ``Layers``. ``shows_gland`` is whether gland is brighter than fat."""
 
     inputs: Tensor
     labels: Tensor
     left: Tensor
     pose: Pose
+    shows_gland: bool
 
 
 def draw_sample(subject: Subject, rng: Generator, *, has_top: bool = True, scale: float = 1.0) -> Sample:
@@ -46,6 +49,10 @@ def draw_sample(subject: Subject, rng: Generator, *, has_top: bool = True, scale
     if pose == Pose.UPRIGHT:
         add_findings(layers, rng)
     image, labels, left = scan(layers, rng), layers.labels, layers.left * (-1 if mirrored else 1)
+    if not (shows_gland := _shows_gland(image, labels)) and rng.random() < 0.5:
+        darkened = with_dark_fat(image.numpy(), labels.numpy())
+        image = image if darkened is None else as_tensor(darkened)
+        shows_gland = _shows_gland(image, labels)
 
     breast_ml = float(layers.has((*BREAST, Partial.ANY_BREAST)).sum()) * VOXEL_MM**3 / 1000
     if pose == Pose.UPRIGHT and breast_ml > 40 and (chance := rng.random()) < _UPSIDE_DOWN_SHARE + _TURNED_SHARE:
@@ -53,7 +60,16 @@ def draw_sample(subject: Subject, rng: Generator, *, has_top: bool = True, scale
             pose, image = Pose.TURNED, as_tensor(_turned(rng).array(image.numpy()))
         elif has_top:
             pose, image = Pose.UPSIDE_DOWN, image.flip(0)
-    return Sample(network_input(image), labels, left, pose)
+    return Sample(network_input(image), labels, left, pose, shows_gland)
+
+
+def _shows_gland(image: Tensor, labels: Tensor) -> bool:
+    """Compare gland with the fat around it. A breast without one of the two counts as showing it."""
+    image, labels = image[::2, ::2, ::2], labels[::2, ::2, ::2]
+    fat, gland = (labels == Tissue.FAT).float(), labels == Tissue.GLAND
+    total, weight = smooth(torch.stack([image * fat, fat]), 3)
+    gland &= weight > 0.05
+    return not gland.any() or bool((image * weight / total)[gland].median() > _LEAST_GLAND_TO_FAT)
 
 
 def _positions(shape: list[int], extent_mm: np.ndarray, mirrored: bool, rng: Generator) -> Tensor:

@@ -45,7 +45,7 @@ def _with_new_contrast(layers: Layers, rng: Generator) -> Tensor:
     water = layers.water * smooth(gains[layers.labels] * torch.where(layers.labels == Tissue.GLAND, patchy, 1), 0.7)
 
     # From well saturated, through as bright as muscle, to not saturated at all.
-    low, high = ((0, 0.25), (0.2, 0.6), (0.5, 1.2), (1.4, 3.3))[rng.choice(4, p=[0.24, 0.38, 0.2, 0.18])]
+    low, high = ((0, 0.25), (0.2, 0.6), (0.5, 1.2), (1.4, 3.3))[rng.choice(4, p=[0.22, 0.38, 0.18, 0.22])]
     fat = rng.uniform(low, high) * (1 + rng.uniform(0, 0.25) * random_field(shape, rng.uniform(40, 120), rng))
     if high < 1.4 and rng.random() < 0.6:
         failure = _failed_saturation(layers, rng)
