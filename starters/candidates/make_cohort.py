@@ -23,17 +23,21 @@ from breast_dce.io.nifti import read_volume, write_volume
 from breast_dce.io.table import csv_writer
 
 SPHERES = json.loads((Path(__file__).parent / "lesions.json").read_text())["spheres"]
+MASS_RADIUS_MM, VESSEL_RADIUS_MM = 20.0, 3.0
 VOLUMES = ("v1", "v2", "v4", "v5", "v7", "v8")
 DYNAMIC = {"ispy1-1002": "ISPY1_1002", "nact-06": "UCSF-BR-06", "uta-24": "uta-24"}
 
 
 def bright_parts(image: Array, grid: Grid, spheres: list[list[float]], share: float) -> Array:
-    """Outline what is brighter, within each sphere, than a share of the sphere's bright voxels."""
+    """Outline what is brighter, within each sphere, than a share of the sphere's bright voxels, without its vessels."""
     mask, image = np.zeros(grid.shape, np.uint8), smoothed(image, 0.7 / grid.spacing_mm)
     for *center, radius_mm in spheres:
         steps = zip(np.ogrid[*map(slice, grid.shape)], grid.to_index(center), grid.spacing_mm, strict=True)
         inside = sum(((index - at) * step) ** 2 for index, at, step in steps) <= radius_mm**2
         bright = inside & (image > share * np.percentile(image[inside], 97))
+        if radius_mm > MASS_RADIUS_MM:
+            core = ndimage.distance_transform_edt(bright, grid.spacing_mm) > VESSEL_RADIUS_MM
+            bright &= ndimage.distance_transform_edt(~core, grid.spacing_mm) <= VESSEL_RADIUS_MM + 1
         parts, _ = ndimage.label(bright)
         mask[parts == np.bincount(parts[bright]).argmax()] = 1
     return mask

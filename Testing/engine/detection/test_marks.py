@@ -20,18 +20,23 @@ from exams import dice, standard_phantom
 CENTERS = [lesion.center_lps_mm for lesion in LESIONS]
 
 
-def marks_for(spots, kind="lesion", sureness=0.99, **spec):
-    """Give the marks and the true lesions. Each (position, peak) is a spot of heat, which is taken for a ``kind``."""
+def scene_with(spots, **spec):
+    """Give the phantom's scene and true masks. Each (position, peak) is a spot of heat."""
     phantom, exam, masks = standard_phantom(pixel_mm=1.5, motion_mm=0.0, **spec)
     grid = exam.grid.respaced(2.0)
     positions = grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1))
     heat = np.max([peak * np.exp(-((((positions - at) ** 2).sum(-1) / 9**2) ** 2)) for at, peak in spots], axis=0)
     tissues = Volume(resample(Volume(phantom_tissues(phantom), exam.grid), grid, labels=True), grid)
-    scene = Scene(exam, tissues, 0.5, find_zones(tissues, 0.5), Volume(heat.astype(np.float32), grid))
-    places = propose(scene)
+    return Scene(exam, tissues, 0.5, find_zones(tissues, 0.5), Volume(heat.astype(np.float32), grid)), masks
+
+
+def marks_for(spots, kind="lesion", sureness=0.99, **spec):
+    """Give the marks and the true masks, if each spot is taken for a ``kind``."""
+    scene, masks = scene_with(spots, **spec)
+    places, grid = propose(scene), scene.grid
     on_spot = np.linalg.norm(grid.to_lps(places)[:, None] - [at for at, _ in spots], axis=2).min(axis=1) < 12
     on_spot &= ((masks.lesions != 0) | (masks.body == CHEST))[
-        *np.rint(exam.grid.to_index(grid.to_lps(places))).astype(int).T
+        *np.rint(masks.grid.to_index(grid.to_lps(places))).astype(int).T
     ]
     chances = np.zeros((len(places), len(KINDS)))
     chances[:, KINDS.index("vessel")] = 1 - sureness * on_spot
@@ -92,3 +97,22 @@ def test_marks_beyond_the_limit_stay_as_candidates_with_a_warning(monkeypatch):
     marks, true = marks_for([(CENTERS[0], 1.8), (CENTERS[1], 1.4)])
     assert marks.lesions.max() == 1 and "Over 1 spots" in marks.warnings[0]
     assert candidate_labels(marks.candidates, true.grid)[true.lesions == 2].any()
+
+
+def test_spots_on_the_rim_of_a_hot_mark_get_no_marks_of_their_own():
+    scene, masks = scene_with([(CENTERS[0], 1.8)])
+    lesion = np.argwhere(masks.lesions == 1)
+    beside = masks.grid.to_lps(lesion[lesion[:, 2].argmax()]) + np.array([4, 0, 0])
+    places = scene.grid.to_index(np.array([CENTERS[0], beside]))
+    marks = marks_from(scene, masks.body, places, np.eye(len(KINDS))[[0, 0]], 0.5)
+    assert marks.lesions.max() == 1 and dice(marks.lesions == 1, masks.lesions == 1) > 0.85
+    assert len(marks.candidates) == 1
+
+
+def test_a_large_node_with_several_candidates_is_one_node():
+    scene, masks = scene_with([(CENTERS[0], 0.0)])
+    scene.zones.axillae[:] = True
+    places = scene.grid.to_index(np.add(CENTERS[0], [(-6, 0, 0), (0, 0, 5), (6, 0, 0)]))
+    marks = marks_from(scene, masks.body, places, np.eye(len(KINDS))[[KINDS.index("lymph node")] * 3], 0.5)
+    assert [one.node_place for one in marks.candidates] == ["axillary"]
+    assert dice(candidate_labels(marks.candidates, masks.grid) == 1, masks.lesions == 1) > 0.8

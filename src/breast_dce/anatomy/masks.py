@@ -87,7 +87,7 @@ def sides_of_columns(count: int, midline: float) -> Array:
 
 
 def _cleaned(prediction: Prediction) -> tuple[Array, Array]:
-    """Drop specks of body, chest wall and implant. Return the tissue labels and the breasts."""
+    """Drop specks of body, chest wall and implant, and of fat inside the chest. Return the tissue labels and the breasts."""
     shares, labels, voxel_ml = prediction.shares, prediction.labels.copy(), prediction.grid.voxel_ml
     near_body = grow(large_parts(shares["body"] > 0.5, 0.05), 1)
     labels *= near_body
@@ -95,6 +95,10 @@ def _cleaned(prediction: Prediction) -> tuple[Array, Array]:
         share *= near_body
     if np.count_nonzero(shares["behind_wall"] > 0.5) * voxel_ml < LEAST_WALL_ML:
         shares["behind_wall"][:] = 0
+    else:
+        outer = (shares["body"] > 0.5) & (shares["behind_wall"] < 0.5)
+        islands = outer & ~large_parts(outer, 0.05) & shrink(shares["body"] > 0.5, 2)
+        labels[islands], shares["behind_wall"][islands] = Tissue.CHEST_CAVITY, 1
     if (implant := labels == Tissue.IMPLANT).any():
         parts, _ = ndimage.label(implant)
         small = implant & (np.bincount(parts[implant]) * voxel_ml < LEAST_IMPLANT_ML)[parts]

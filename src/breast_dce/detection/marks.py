@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from breast_dce.core.candidates import KINDS, Candidate, NodePlace
-from breast_dce.core.grid import Array, Volume
+from breast_dce.core.grid import Array, Box, Volume
 from breast_dce.detection.classifier import Classifier
 from breast_dce.detection.outlines import Outliner
 from breast_dce.detection.proposals import propose
@@ -23,6 +24,9 @@ NODE_PROBABILITY = 0.7
 LEAST_NODE_ML = 0.03
 _LESION, _NODE = KINDS.index("lesion"), KINDS.index("lymph node")
 _TOUCHING_MM = 1.0
+_RIM_MM = 7.0
+"""A small spot this near to a hot mark is part of its rim, or a vessel that feeds it."""
+_SAME_NODE_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +62,7 @@ def marks_from(scene: Scene, body: Array, places: Array, chances: Array, thresho
             else:
                 unmarked_spots.append((outline, verdict))
 
-    may_be_lesion = scene.zones.lesions[voxels]
+    may_be_lesion = scene.zones.lesions[voxels] & ~found.near_marks(places, _RIM_MM)
     order = np.argsort(-chances[:, _LESION], kind="stable")
     for index in order[may_be_lesion[order] & (chances[order, _LESION] >= threshold)]:
         if not found.is_taken(places[index]) and (outline := outliner.of_small_spot(places[index])):
@@ -94,6 +98,10 @@ def _node_place(scene: Scene, voxel: tuple[int, ...]) -> NodePlace | None:
     return "axillary" if scene.zones.axillae[voxel] else "internal mammary" if scene.zones.mammary[voxel] else None
 
 
+def _placed(mask: Array, box: Box, larger: Box) -> Array:
+    return np.pad(mask, [(own.start - wide.start, wide.stop - own.stop) for own, wide in zip(box, larger, strict=True)])
+
+
 class _Found:
     """The marks and candidates so far. No voxel belongs to two."""
 
@@ -110,6 +118,15 @@ class _Found:
         voxel = np.rint(grid.to_index(self._scene.grid.to_lps(place))).astype(int).clip(0, np.subtract(grid.shape, 1))
         return bool(self._lesions[*voxel] or self._kept[*voxel])
 
+    def near_marks(self, places: Array, distance_mm: float) -> Array:
+        """Tell which places lie within a distance of a mark."""
+        if not self._outlines:
+            return np.zeros(len(places), bool)
+        marked = np.concatenate(
+            [one.grid.cropped(one.box).to_lps(np.argwhere(one.mask)[::3]) for one in self._outlines]
+        )
+        return KDTree(marked).query(self._scene.grid.to_lps(places), distance_upper_bound=distance_mm)[0] < np.inf
+
     def mark(self, outline: Region, probability: float) -> None:
         """An outline that overlaps or touches a mark is joined to it."""
         box, mask = outline.widened(_TOUCHING_MM)
@@ -125,14 +142,30 @@ class _Found:
         self._outlines.append(outline)
 
     def keep(self, outline: Region, chances: Array, node_place: NodePlace | None = None) -> None:
-        """Store what is no mark, under its likeliest kind other than lesion."""
+        """Store what is no mark, under its likeliest kind other than lesion. Overlapping nodes become one."""
         free = outline.mask & ~self._kept[outline.box] & (self._lesions[outline.box] == 0)
+        if node_place and self._joined_node(outline, free):
+            return
         if 2 * np.count_nonzero(free) >= np.count_nonzero(outline.mask):
             self._kept[outline.box] |= free
             region, kind = cut_region(free, outline.box, outline.grid), KINDS[1 + int(chances[1:].argmax())]
             column = int(self._scene.grid.to_index(region.center_lps_mm)[2].clip(0, len(self._scene.sides) - 1))
             side, probability = int(self._scene.sides[column]), round(float(chances[_LESION]), 4)
             self._candidates.append(Candidate(0, kind, side, probability, region.box, region.mask, node_place))
+
+    def _joined_node(self, outline: Region, free: Array) -> bool:
+        """Add the free part of an outline to the node that it overlaps, if there is one."""
+        for number, node in enumerate(self._candidates):
+            sides = list(zip(node.box, outline.box, strict=True))
+            if not node.node_place or any(a.start >= b.stop or b.start >= a.stop for a, b in sides):
+                continue
+            box = tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in sides)
+            old, new = _placed(node.mask, node.box, box), _placed(outline.mask, outline.box, box)
+            if np.count_nonzero(old & new) > _SAME_NODE_SHARE * min(np.count_nonzero(old), np.count_nonzero(new)):
+                self._kept[outline.box] |= free
+                self._candidates[number] = replace(node, box=box, mask=old | _placed(free, outline.box, box))
+                return True
+        return False
 
     def finished(self) -> Marks:
         ids = np.zeros(len(self._marks) + 1, np.uint8)
