@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from analyses import phantom_analysis
+from breast_dce.core.candidates import candidate_labels
 from breast_dce.core.grid import Volume
 from breast_dce.io.nifti import write_volume
-from breast_dce.io.result_folder.candidates import candidate_labels
 from breast_dce.io.result_folder.review import write_review
 from breast_dce.io.result_folder.writing import result_writer
 

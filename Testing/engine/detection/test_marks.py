@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from breast_dce.anatomy.training.phantoms import phantom_tissues
-from breast_dce.core.candidates import KINDS
+from breast_dce.core.candidates import KINDS, candidate_labels
 from breast_dce.core.grid import Volume
 from breast_dce.core.masks import CHEST
 from breast_dce.detection import marks as marking
@@ -13,7 +13,6 @@ from breast_dce.detection.proposals import propose
 from breast_dce.detection.scene import Scene
 from breast_dce.detection.zones import find_zones
 from breast_dce.imaging.resample import resample
-from breast_dce.io.result_folder.candidates import candidate_labels
 from breast_dce.phantom.spec import LESIONS
 from exams import dice, standard_phantom
 
@@ -63,6 +62,10 @@ def test_a_mark_is_doubtful_unless_detectors_and_classifier_agree(peak, sureness
     marks, true = marks_for([(CENTERS[2], peak)], sureness=sureness)
     assert marks.doubtful == (1,)
     assert dice(marks.lesions == 1, true.lesions == 3) > 0.8
+
+
+def test_a_spot_that_the_detectors_did_not_pass_needs_a_surer_classifier():
+    assert not marks_for([(CENTERS[2], 0.2)], sureness=0.7)[0].lesions.any()
 
 
 def test_the_heart_is_no_mark_whatever_the_networks_say():

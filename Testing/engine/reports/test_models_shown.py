@@ -37,7 +37,7 @@ def shown(request, tmp_path, capsys):
     def show(analysis):
         findings = measure_findings(analysis)
         if request.param == "terminal":
-            (tmp_path / "result.json").write_text('{"edited": [], "mask_notes": []}')
+            (tmp_path / "result.json").write_text('{"edited": [], "mask_notes": [], "unused_masks": []}')
             print_findings(findings, tmp_path)
             return capsys.readouterr().out
         if request.param == "text":

@@ -67,7 +67,7 @@ def test_the_folder_holds_what_the_interface_promises_on_the_grid_of_the_source(
         assert 0 <= heat.min() < heat.max() <= 1
 
     found = result(folder)
-    assert found["format_version"] == 1
+    assert found["format_version"] == 2
     assert list(found["bpe"]) == list(found["density"]) == ["left"]
     assert {"load", "register"} <= found["timings_s"].keys()
     assert [lesion["id"] for lesion in found["lesions"]] == [1, 2]

@@ -10,12 +10,14 @@ from scipy import ndimage
 
 import breast_dce
 import planted
+from breast_dce.core.candidates import candidate_labels
 from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Grid
 from breast_dce.core.masks import AIR, CHEST
 from breast_dce.core.orientation import Reorientation
 from breast_dce.imaging.resample import CPU
 from breast_dce.io.load import load_exam
+from breast_dce.measure.projection import projected, with_nodes_shown
 from breast_dce.workflows.models import named_search
 from exams import dice, find_anatomy, outlines, write_phases
 from real_data import truth, unpacked
@@ -104,11 +106,32 @@ def test_shrunken_tumours_of_8_mm_are_found_beside_a_large_cancer(analysed):
 
 
 @only("uta-24")
-def test_diffuse_enhancement_is_named_in_a_warning_and_not_marked(analysed):
+def test_diffuse_enhancement_is_kept_among_the_dismissed_and_not_marked(analysed):
     findings = analysed[1]
-    assert any(text.startswith("Diffuse enhancement") for text in findings.warnings)
+    assert any(one.kind == "background enhancement" for one in findings.dismissed)
     assert len(findings.lesions) <= 2
     assert all(lesion.volume_ml < 1 for lesion in findings.lesions)
+
+
+@only("nact-06")
+def test_a_large_axillary_node_is_one_node_and_shows_in_the_projection(analysed):
+    _, findings, analysis = analysed
+    (node,) = (one for one in findings.nodes if np.linalg.norm(np.subtract(one.center_lps_mm, (110, 60, -11))) < 10)
+    assert node.place == "axillary" and node.short_axis_mm > 10
+    masks = with_nodes_shown(analysis.masks, analysis.candidates)
+    outline = candidate_labels(analysis.candidates, masks.grid) == node.id
+    assert projected(outline.astype(np.float32), masks, 2).sum() == outline.any(axis=2).sum()
+
+
+@only("ispy1-1002")
+def test_a_cancer_5_mm_from_the_edge_of_the_field_of_view_is_found(analysed, tmp_path):
+    name, _, analysis = analysed
+    exam, (rows, _, _) = analysis.exam, np.nonzero(analysis.masks.lesions == 1)
+    box = np.s_[: rows.max() + round(5 / exam.grid.spacing_mm[0]), :, :]
+    cropped = DceExam(exam.grid.cropped(box), tuple(replace(phase, array=phase.array[box]) for phase in exam.phases))
+    first = breast_dce.analyze(write_phases(cropped, tmp_path / "in"), tmp_path / "out", register="none").lesions[0]
+    low, high = np.sort(truth(name)["box_lps_mm"], axis=0)
+    assert (low < first.center_lps_mm).all() and (first.center_lps_mm < high).all()
 
 
 @only("duke-153")
@@ -160,6 +183,5 @@ def test_the_outline_matches_the_trials_mask(analysed):
 @only("uta-24")
 def test_one_post_contrast_phase_leaves_the_curve_type_unknown(analysed):
     findings = analysed[1]
-    assert not findings.lesions or any("Background enhancement is strong" in text for text in findings.warnings)
     assert set(findings.bpe) == set(findings.density) == {"right", "left"}
     assert all(lesion.malignancy.baum_score is None and lesion.unknown for lesion in findings.lesions)

@@ -201,8 +201,11 @@ def test_a_killed_worker_costs_its_exam_and_a_killed_batch_leaves_whole_results_
         (child,) = (child for child in process.children() if "spawn_main" in " ".join(child.cmdline()))
         return child
 
+    def begun():
+        return {stage for stage in stages(output) if (stage / "files").exists()}
+
     with running(*command) as process:
-        until(lambda: stages(output))
+        until(begun)
         worker(process).kill()
         assert process.wait() == 1
     assert statuses(output) == ["failed", "done", "done"]
@@ -210,7 +213,7 @@ def test_a_killed_worker_costs_its_exam_and_a_killed_batch_leaves_whole_results_
 
     abandoned = stages(output)
     with running(*command) as process:
-        until(lambda: set(stages(output)) - set(abandoned))
+        until(lambda: begun() - set(abandoned))
         orphan = worker(process)
         # Held still, so that it cannot finish the exam before the batch is dead.
         orphan.suspend()

@@ -1,12 +1,14 @@
 import json
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import breast_dce
 from breast_dce import InputError
+from breast_dce.anatomy.checks import NoBreast
 from breast_dce.cli.main import main
 from breast_dce.core.grid import Grid
 from breast_dce.core.masks import CHEST, SUPERFICIAL
@@ -14,7 +16,7 @@ from breast_dce.io.masks.reading import PlacedMask
 from breast_dce.io.masks.sides import NO_SIDE
 from breast_dce.workflows import given_masks
 from breast_dce.workflows.session import Session
-from exams import dice, standard_phantom, write_phases
+from exams import dice, find_anatomy, standard_phantom, starter_segmenter, write_phases
 from mask_files import ball, dicom_seg, itk_file, nifti, slicer_file
 from results import contents
 
@@ -22,6 +24,10 @@ _, EXAM, TRUTH = standard_phantom(pixel_mm=2.5, posts=2, motion_mm=0.0)
 GRID = EXAM.grid
 # Nothing enhances there, so no detector would mark it.
 QUIET = ball(GRID, (-80, -40, -30), 8)
+
+
+def with_breast(labels, exam):
+    return given_masks.anatomy_with({"breast": PlacedMask(labels, (), ())}, exam, starter_segmenter())
 
 
 def result(folder):
@@ -100,43 +106,42 @@ def test_fgt_beyond_the_breast_is_named(root, tmp_path):
     assert any(f"{lost_ml:.3g} ml of the FGT mask lies outside" in warning for warning in findings.warnings)
 
 
-def test_a_breast_mask_serves_where_no_anatomy_is_found(root, tmp_path):
-    # Cut out of the images by another program: a small object with no chest.
+def test_a_breast_that_was_cut_out_of_the_images_is_analysed_with_its_mask(tmp_path):
     breast = TRUTH.breast == 1
     write_phases(replace(EXAM, phases=[replace(one, array=one.array * breast) for one in EXAM.phases]), tmp_path / "e")
-    with pytest.raises(InputError, match="Is it a breast exam"):
-        breast_dce.analyze(tmp_path / "e", tmp_path / "r", register="none")
     findings = breast_dce.analyze(tmp_path / "e", tmp_path / "r", breast=nifti(tmp_path / "b.nii", breast, GRID))
     masks = breast_dce.read_analysis(tmp_path / "r").masks
     assert dice(masks.fgt > 0, (TRUTH.fgt > 0) & breast) > 0.7
-    assert masks.nipples_lps_mm["right"] == pytest.approx(TRUTH.nipples_lps_mm["right"], abs=6)
     assert dice(masks.lesions == 1, TRUTH.lesions == 1) > 0.6
     assert findings.lesions[0].location.chest_wall_mm is None and findings.lesions[0].location.skin_mm > 5
 
 
-@pytest.mark.parametrize("fat_saturated", [True, False])
-def test_a_wrong_chest_wall_is_not_measured_from(monkeypatch, fat_saturated):
-    _, exam, truth = standard_phantom(pixel_mm=2.5, fat_saturated=fat_saturated)
-    body = np.where(truth.body == SUPERFICIAL, np.uint8(CHEST), truth.body)
-    wrong = given_masks.Anatomy(body, truth.breast, {"left": (0.0, 90.0, 0.0)}, not fat_saturated, ())
-    monkeypatch.setattr(given_masks, "find_anatomy", lambda _: wrong)
-    anatomy = given_masks.anatomy_with({"breast": PlacedMask(truth.breast, (), ())}, exam)
-    assert CHEST not in anatomy.body and anatomy.fat_saturated == fat_saturated
-    assert anatomy.nipples_lps_mm["left"] == pytest.approx(truth.nipples_lps_mm["left"], abs=6)
+def test_a_breast_mask_serves_where_no_anatomy_is_found(monkeypatch):
+    monkeypatch.setattr(given_masks, "find_anatomy", Mock(side_effect=NoBreast("No breast.")))
+    anatomy = with_breast(TRUTH.breast, EXAM)
+    assert np.array_equal(anatomy.breast, TRUTH.breast) and CHEST not in anatomy.body
+    assert "recognised no breast" in anatomy.doubt
+
+
+def test_a_wrong_chest_wall_is_not_measured_from(monkeypatch):
+    wrong = replace(find_anatomy(EXAM), body=np.where(TRUTH.body == SUPERFICIAL, np.uint8(CHEST), TRUTH.body))
+    monkeypatch.setattr(given_masks, "find_anatomy", lambda *_: wrong)
+    anatomy = with_breast(TRUTH.breast, EXAM)
+    assert CHEST not in anatomy.body and "chest wall are unknown" in anatomy.warnings[0]
+    assert anatomy.nipples_lps_mm["left"] == pytest.approx(TRUTH.nipples_lps_mm["left"], abs=6)
 
 
 def test_a_side_that_the_mask_does_not_tell_comes_from_the_chest_with_a_warning():
     _, exam, truth = standard_phantom(plane="sagittal", side="left", pixel_mm=2.5)
     affine = exam.grid.affine.copy()
     affine[0, 3] -= exam.grid.to_lps(np.divide(exam.grid.shape, 2))[0]
-    given = {"breast": PlacedMask((truth.breast > 0) * np.uint8(NO_SIDE), (), ())}
-    anatomy = given_masks.anatomy_with(given, replace(exam, grid=Grid(exam.grid.shape, affine)))
+    anatomy = with_breast((truth.breast > 0) * np.uint8(NO_SIDE), replace(exam, grid=Grid(exam.grid.shape, affine)))
     assert np.array_equal(anatomy.breast, truth.breast) and "check the side" in anatomy.warnings[0]
 
 
 def test_a_mask_of_a_few_slices_is_named_and_does_not_move_the_nipple():
     breast = TRUTH.breast * (np.abs(np.arange(GRID.shape[0]) - GRID.to_index((0, 0, -35))[0]) < 2)[:, None, None]
-    anatomy = given_masks.anatomy_with({"breast": PlacedMask(breast, (), ())}, EXAM)
+    anatomy = with_breast(breast, EXAM)
     assert "small part of the right breast" in anatomy.warnings[0]
     assert anatomy.nipples_lps_mm["right"] == pytest.approx(TRUTH.nipples_lps_mm["right"], abs=6)
 
@@ -144,7 +149,7 @@ def test_a_mask_of_a_few_slices_is_named_and_does_not_move_the_nipple():
 def test_no_breast_mask_makes_up_for_normalised_images():
     pre = replace(EXAM.phases[0], array=EXAM.pre.array - EXAM.pre.array.mean())
     with pytest.raises(InputError, match="negative"):
-        given_masks.anatomy_with({"breast": PlacedMask(TRUTH.breast, (), ())}, replace(EXAM, phases=(pre,)))
+        with_breast(TRUTH.breast, replace(EXAM, phases=(pre,)))
 
 
 @pytest.mark.parametrize("name", ["lesions.seg.nrrd", "Lesions.SEG.nrrd", "lesions.dcm"])

@@ -87,7 +87,7 @@ def sides_of_columns(count: int, midline: float) -> Array:
 
 
 def _cleaned(prediction: Prediction) -> tuple[Array, Array]:
-    """Drop specks of body, chest wall and implant, and of fat inside the chest. Return the tissue labels and the breasts."""
+    """Drop specks of body, chest wall, implant and fat in the chest. Return the tissue labels and the breasts."""
     shares, labels, voxel_ml = prediction.shares, prediction.labels.copy(), prediction.grid.voxel_ml
     near_body = grow(large_parts(shares["body"] > 0.5, 0.05), 1)
     labels *= near_body

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from breast_dce.core.grid import Array, Box
+import numpy as np
+
+from breast_dce.core.grid import Array, Box, Grid
 
 Kind = Literal["lesion", "vessel", "lymph node", "nipple or skin", "background enhancement", "artefact"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -27,3 +30,11 @@ class Candidate:
     box: Box
     mask: Array
     node_place: NodePlace | None = None
+
+
+def candidate_labels(candidates: Sequence[Candidate], grid: Grid) -> Array:
+    """Draw the candidates into a label map of their ids."""
+    labels = np.zeros(grid.shape, np.uint8 if len(candidates) < 256 else np.uint16)
+    for candidate in candidates:
+        labels[candidate.box][candidate.mask] = candidate.id
+    return labels

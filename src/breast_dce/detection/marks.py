@@ -24,6 +24,8 @@ NODE_PROBABILITY = 0.7
 LEAST_NODE_ML = 0.03
 _LESION, _NODE = KINDS.index("lesion"), KINDS.index("lymph node")
 _TOUCHING_MM = 1.0
+_COLD_ODDS = 4.0
+"""A spot that the detectors did not pass needs this many times the odds of the classifier's threshold."""
 _RIM_MM = 7.0
 """A small spot this near to a hot mark is part of its rim, or a vessel that feeds it."""
 _SAME_NODE_SHARE = 0.15
@@ -64,7 +66,9 @@ def marks_from(scene: Scene, body: Array, places: Array, chances: Array, thresho
 
     may_be_lesion = scene.zones.lesions[voxels] & ~found.near_marks(places, _RIM_MM)
     order = np.argsort(-chances[:, _LESION], kind="stable")
-    for index in order[may_be_lesion[order] & (chances[order, _LESION] >= threshold)]:
+    stricter = _COLD_ODDS * threshold / (1 + (_COLD_ODDS - 1) * threshold)
+    may_be_lesion &= chances[:, _LESION] >= np.where(scene.heat[voxels] > 1, threshold, stricter)
+    for index in order[may_be_lesion[order]]:
         if not found.is_taken(places[index]) and (outline := outliner.of_small_spot(places[index])):
             found.mark(outline, float(chances[index, _LESION]))
     for index in np.argsort(-chances[:, _NODE], kind="stable"):

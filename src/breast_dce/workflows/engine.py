@@ -11,6 +11,7 @@ import torch
 from breast_dce.anatomy.masks import Anatomy
 from breast_dce.anatomy.segmenter import Segmenter
 from breast_dce.anatomy.vessels import without_vessels
+from breast_dce.core.candidates import candidate_labels
 from breast_dce.core.exam import Arrays, DceExam, Phase
 from breast_dce.core.grid import Array, Volume
 from breast_dce.core.masks import OTSU_BREAST, OTSU_THORAX, Masks
@@ -21,7 +22,6 @@ from breast_dce.imaging.contrast import check_contrast
 from breast_dce.imaging.gain import divided, estimate_gains
 from breast_dce.imaging.otsu import otsu_mask
 from breast_dce.imaging.registration.phases import Method, check_alignment, register_phases
-from breast_dce.io.result_folder.candidates import candidate_labels
 from breast_dce.io.shelf import Shelf, is_large
 from breast_dce.measure.candidates import mark_key
 from breast_dce.measure.regions import lesion_regions

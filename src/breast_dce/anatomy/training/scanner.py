@@ -75,7 +75,7 @@ def _failed_saturation(layers: Layers, rng: Generator) -> Tensor:
 
 
 def _shading(shape: torch.Size, rng: Generator, *, strong: bool = False) -> Tensor:
-    """Draw the coil's sensitivity, which mostly falls toward the back. A ``strong`` one may change fourfold in 10 cm."""
+    """Draw the coil's sensitivity, which mostly falls toward the back. If ``strong``, by up to fourfold in 10 cm."""
     slopes = rng.normal((0, -0.6, 0), (0.4, 0.6, 0.5)) * (rng.random() < 0.8)
     if strong and rng.random() < 0.3:
         slopes[rng.integers(3)] = rng.uniform(-2.8, 2.8)

@@ -5,20 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from breast_dce.core.candidates import Candidate
 from breast_dce.core.grid import Array, Grid
 from breast_dce.measure.regions import lesion_regions
 
 _RECORDED = ("id", "kind", "side_label", "lesion_probability", "node_place")
-
-
-def candidate_labels(candidates: Sequence[Candidate], grid: Grid) -> Array:
-    labels = np.zeros(grid.shape, np.uint8 if len(candidates) < 256 else np.uint16)
-    for candidate in candidates:
-        labels[candidate.box][candidate.mask] = candidate.id
-    return labels
 
 
 def candidate_records(candidates: Sequence[Candidate] | None) -> list[dict[str, Any]] | None:
