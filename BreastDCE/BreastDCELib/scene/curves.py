@@ -20,7 +20,7 @@ from BreastDCELib.scene.layout import CURVE, LINKED, MIP
 from BreastDCELib.scene.nodes import Nodes, flipped
 
 POINTER_REACH_MM = 1.5
-DARK_SHARE = 0.05
+DARK_SHARE = 0.1
 """Of the tissue's signal. In anything darker, such as air, a percentage is only noise."""
 _STEP_PERCENT = 50
 
