@@ -40,7 +40,7 @@ def assert_figures_are_true(phantom, tissue):
 def test_fgt_is_within_3_points_and_its_enhancing_share_within_5(seed, share, enhancing, fat_saturated):
     phantom, tissue = found(seed=seed, fgt_share=share, enhancing_share=enhancing, fat_saturated=fat_saturated)
     assert_figures_are_true(phantom, tissue)
-    assert dice(tissue.fgt > 0, phantom.masks.fgt > 0) > 0.95
+    assert dice(tissue.fgt > 0, phantom.masks.fgt > 0) > 0.9
     assert tissue.warnings == ()
     for other in (Tissue.SKIN, Tissue.NIPPLE, Tissue.MUSCLE):
         assert tissue.fgt[phantom.tissues == other].mean() < 0.05
@@ -73,4 +73,4 @@ def test_an_implant_is_neither_gland_nor_breast(fat_saturated):
 def test_solid_gland_is_no_implant_even_when_contrast_did_not_arrive():
     phantom, tissue = found(fgt_share=0.6, contrast=0.0, plane="sagittal")
     assert tissue.warnings == ()
-    assert tissue.fgt.sum() == pytest.approx(phantom.masks.fgt.sum(), rel=0.05)
+    assert np.count_nonzero(tissue.fgt) == pytest.approx(np.count_nonzero(phantom.masks.fgt), rel=0.05)

@@ -92,6 +92,13 @@ def test_a_breast_that_the_field_of_view_cuts_off_is_whole_and_has_no_nipple():
     assert found.nipples_lps_mm == {}
 
 
+def test_a_slab_is_said_to_show_only_a_part_of_each_breast():
+    _, exam, _ = standard_phantom(posts=0)
+    box = np.s_[30:50, :, :]
+    found = find_anatomy(DceExam(exam.grid.cropped(box), (Phase(exam.pre.array[box]),)))
+    assert sum("only partly in view" in warning for warning in found.warnings) == 2
+
+
 def test_a_chest_wall_that_is_out_of_view_is_not_invented():
     _, exam, true = standard_phantom(posts=0)
     box = np.s_[:, : np.flatnonzero((true.body == CHEST).any(axis=(0, 2)))[0] - 3, :]
@@ -104,8 +111,10 @@ def test_the_side_of_a_mastectomy_has_no_breast_and_that_is_said():
     _, exam, true = standard_phantom(posts=0)
     pre = exam.pre.array.copy()
     far_from_wall = ndimage.distance_transform_edt(true.body != CHEST, exam.grid.spacing_mm) > 9
-    removed = far_from_wall & (np.arange(pre.shape[2]) > pre.shape[2] / 2) & (true.body != AIR)
-    pre[removed] = np.random.default_rng(0).choice(pre[true.body == AIR], removed.sum())
+    removed = far_from_wall & (np.arange(pre.shape[2]) > pre.shape[2] / 2)
+    pre[removed] = np.random.default_rng(0).choice(
+        pre[ndimage.binary_erosion(true.body == AIR, iterations=3)], removed.sum()
+    )
     found = find_anatomy(DceExam(exam.grid, (Phase(pre),)))
     assert set(np.unique(found.breast)) == {0, SIDE_LABELS["right"]} and list(found.nipples_lps_mm) == ["right"]
     assert "mastectomy" in found.warnings[0]

@@ -112,6 +112,13 @@ def test_spots_on_the_rim_of_a_hot_mark_get_no_marks_of_their_own():
     assert len(marks.candidates) == 1
 
 
+def test_a_node_that_looks_diseased_is_a_node():
+    scene, masks = scene_with([(CENTERS[0], 1.8)])
+    scene.zones.axillae[:] = True
+    marks = marks_from(scene, masks.body, scene.grid.to_index([CENTERS[0]]), np.array([[0.3, 0.1, 0.6, 0, 0, 0]]), 0.5)
+    assert [(one.kind, one.node_place) for one in marks.candidates] == [("lymph node", "axillary")]
+
+
 def test_a_large_node_with_several_candidates_is_one_node():
     scene, masks = scene_with([(CENTERS[0], 0.0)])
     scene.zones.axillae[:] = True

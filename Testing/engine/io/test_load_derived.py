@@ -36,6 +36,9 @@ DERIVED = {
     "temporal mean": lambda p: p.mean(0),
     "temporal maximum": lambda p: p.max(0),
     "scaled temporal maximum": lambda p: 1.6 * p[1:].max(0),
+    "temporal median": lambda p: np.median(p, axis=0),
+    "root mean square": lambda p: np.sqrt((p**2).mean(0)),
+    "gamma": lambda p: p[1].max() * (p[1] / p[1].max()) ** 0.7,
     "standard deviation": lambda p: 3 * p.std(0),
     "subtraction": lambda p: np.maximum(p[2] - p[0], 0),
     "mask": lambda p: 255.0 * body(p),
@@ -178,3 +181,14 @@ def test_derived_series_copies_and_stray_files_give_the_same_phases_or_a_refusal
     with suppress(InputError):
         np.testing.assert_array_equal(arrays(load_exam([tmp_path])), arrays(exam))
         assert set(strays) <= {entry["label"] for entry in inspect_exam(tmp_path)["ignored"]}
+
+
+@pytest.mark.parametrize(
+    "regrade",
+    [lambda a: a.max() * (a / a.max()) ** 0.7, lambda a: a.clip(0, np.percentile(a, 97))],
+    ids=["gamma", "clip"],
+)
+def test_a_real_phase_with_another_grey_scale_is_no_phase(tmp_path, regrade):
+    exam = load_exam([unpacked("nact-06")])
+    write(tmp_path, numbered_phases(exam) | {"dce_3": np.rint(regrade(exam.phases[1].array))}, exam.grid)
+    assert len(load_exam([tmp_path]).phases) == 3

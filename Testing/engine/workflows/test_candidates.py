@@ -83,7 +83,7 @@ def test_the_command_restores_all_that_it_is_given_or_nothing(folder):
     with pytest.raises(InputError, match="no candidate 9"):
         breast_dce.remeasure(folder, restore=[1, 9])
     assert contents(folder) == before
-    assert main(["measure", str(folder), "--restore", "1", "--restore", "2"]) == 0
+    assert main(["measure", str(folder), "--restore", "C1", "--restore", "2"]) == 0
     result = json.loads((folder / "result.json").read_text())
     assert (len(result["lesions"]), result["nodes"], result["dismissed"]) == (4, [], [])
 

@@ -106,6 +106,14 @@ def test_fgt_beyond_the_breast_is_named(root, tmp_path):
     assert any(f"{lost_ml:.3g} ml of the FGT mask lies outside" in warning for warning in findings.warnings)
 
 
+def test_after_an_edit_the_notes_on_the_given_lesions_are_gone(root, tmp_path):
+    folder = shutil.copytree(root / "result", tmp_path / "result")
+    assert any("Spot" in note for note in result(folder)["mask_notes"])
+    nifti(folder / "lesions.nii.gz", TRUTH.lesions == 1, GRID)
+    breast_dce.remeasure(folder)
+    assert not any("Spot" in note for note in result(folder)["mask_notes"])
+
+
 def test_a_breast_that_was_cut_out_of_the_images_is_analysed_with_its_mask(tmp_path):
     breast = TRUTH.breast == 1
     write_phases(replace(EXAM, phases=[replace(one, array=one.array * breast) for one in EXAM.phases]), tmp_path / "e")

@@ -13,6 +13,7 @@ from breast_dce.imaging.morphology import grow, shrink
 LEAST_BREAST_ML = 20.0
 MOST_UNCERTAIN = 0.1
 """The share of the breasts' volume that may lie in patches where the segmenter cannot tell air, breast and chest."""
+MOST_AT_EDGE = 0.5
 _UNDECIDED = 0.25
 _WRONG_GEOMETRY = (
     "Left and right cannot be trusted either. Export the exam again with its true geometry, or check the patient "
@@ -59,6 +60,12 @@ def uncertain_share(prediction: Prediction, breast: Array) -> float:
     undecided = np.abs(shares["body"] - shares["behind_wall"] - 0.5) < 0.5 - _UNDECIDED
     patches = grow(shrink(undecided, 1), 1) & grow(breast, 5)
     return int(np.count_nonzero(patches)) / max(int(np.count_nonzero(breast)), 1)
+
+
+def is_cut_off(breast: Array) -> bool:
+    """Tell whether the field of view ends where a breast has half of its largest cross-section, or more."""
+    areas = (np.count_nonzero(breast, axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+    return any(max(own[0], own[-1]) > MOST_AT_EDGE * own.max() for own in areas)
 
 
 def doubt_about(prediction: Prediction, breast: Array) -> str | None:

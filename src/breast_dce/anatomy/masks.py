@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from breast_dce.anatomy.checks import LEAST_BREAST_ML, NoBreast, check_pose, check_values, doubt_about
+from breast_dce.anatomy.checks import LEAST_BREAST_ML, NoBreast, check_pose, check_values, doubt_about, is_cut_off
 from breast_dce.anatomy.edges import above_half, over_nearby_peak, sharpened
 from breast_dce.anatomy.nipples import find_nipple
 from breast_dce.anatomy.segmenter import Prediction, Segmenter
@@ -18,11 +18,12 @@ from breast_dce.core.grid import Array, Grid, Volume, bounding_box
 from breast_dce.core.masks import CHEST, SIDE_LABELS, SUPERFICIAL, Side
 from breast_dce.core.tissues import BREAST, Tissue, is_any
 from breast_dce.imaging.morphology import grow, large_parts, shrink
-from breast_dce.imaging.resample import resample
+from breast_dce.imaging.resample import resample, smoothed
 
 LEAST_SHARE_OF_OTHER = 0.15
 """A side with less breast than this share of the other's, and no nipple, has none."""
 LEAST_IMPLANT_ML, LEAST_WALL_ML = 30.0, 5.0
+_IMPLANT_SPREAD = 0.15
 IMPLANT = "An implant was left out of the breast mask. Check its outline, as density and BPE depend on it."
 LOST_GEOMETRY = (
     "The image's first voxel lies at zero, as when an array is saved without its geometry. Sides, clock hours and "
@@ -62,7 +63,7 @@ def anatomy_of(prediction: Prediction, exam: DceExam) -> Anatomy:
     labels, breast = _cleaned(prediction)
     if not breast.any():
         raise NoBreast("No breast was found in the pre-contrast image. Is it a T1-weighted breast exam?")
-    midline, warnings = find_midline(prediction, breast, exam.origin.get("laterality", ""))
+    midline, warnings = find_midline(prediction, breast, exam)
     columns = sides_of_columns(grid.shape[2], midline)
     halves = {side: breast & (columns == label) for side, label in SIDE_LABELS.items() if label in columns}
     nipples = {side: at for side, half in halves.items() if (at := find_nipple(prediction, half))}
@@ -70,6 +71,8 @@ def anatomy_of(prediction: Prediction, exam: DceExam) -> Anatomy:
         nipples.pop(side, None)
         breast &= ~halves[side]
         warnings += (f"No {side} breast was found, as after a mastectomy, so that side has no density and no BPE.",)
+    for side in (side for side, half in halves.items() if is_cut_off(half & breast)):
+        warnings += (f"The {side} breast is only partly in view. Its volume, density and BPE are those of that part.",)
     labels[is_any(labels, BREAST) & ~grow(breast, 1)] = Tissue.OTHER_FAT
     for name in ("breast", "gland"):
         shares[name] *= grow(breast, 1)
@@ -103,7 +106,16 @@ def _cleaned(prediction: Prediction) -> tuple[Array, Array]:
         parts, _ = ndimage.label(implant)
         small = implant & (np.bincount(parts[implant]) * voxel_ml < LEAST_IMPLANT_ML)[parts]
         labels[small], shares["breast"][small] = Tissue.FAT, 1
+        if (implant := implant & ~small).any():
+            implant = _with_rim(implant, labels == Tissue.GLAND, prediction.image.array)
+            labels[implant], shares["breast"][implant], shares["gland"][grow(implant, 1)] = Tissue.IMPLANT, 0, 0
     return labels, large_parts(shares["breast"] > 0.5, 0.03)
+
+
+def _with_rim(implant: Array, gland: Array, image: Array) -> Array:
+    """Add the gland beside an implant that has the implant's signal. The network takes that rim for gland."""
+    total, weight = smoothed(np.stack([image * implant, implant]), 3)
+    return implant | grow(implant, 3) & gland & (np.abs(image * weight - total) < _IMPLANT_SPREAD * total)
 
 
 def _flat_sides(halves: dict[Side, Array], nipples: dict[Side, Triple], grid: Grid) -> list[Side]:

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from breast_dce.anatomy.segmenter import Prediction
+from breast_dce.core.exam import DceExam
 from breast_dce.core.grid import Array, Grid
 from breast_dce.core.masks import Side
 
@@ -24,10 +25,10 @@ def has_no_position(grid: Grid) -> bool:
     return bool(np.abs(corners).max(axis=1).min() < 1e-3)
 
 
-def find_midline(prediction: Prediction, breast: Array, laterality: str) -> tuple[float, tuple[str, ...]]:
+def find_midline(prediction: Prediction, breast: Array, exam: DceExam) -> tuple[float, tuple[str, ...]]:
     """Return how far across the image the left half begins, from 0 to 1, and any warning.
 
-    A scan of one breast gives -inf or inf. ``breast`` is on the prediction's grid, and ``laterality`` is the header's.
+    A scan of one breast gives -inf or inf. ``breast`` is on the prediction's grid.
     """
     grid, cells = prediction.grid, (slice(1, None, 4),) * 3
     shares = prediction.shares
@@ -37,7 +38,8 @@ def find_midline(prediction: Prediction, breast: Array, laterality: str) -> tupl
     across = 4 * _best_split(votes) / grid.shape[2]
     if width_mm >= NARROWEST_BOTH_MM and min(across, 1 - across) * width_mm >= NARROWEST_HALF_MM:
         return across, ()
-    side, warnings = _name_side(grid, float(votes.sum() / weight.sum()), _LATERALITY.get(laterality))
+    stated = _LATERALITY.get(exam.origin.get("laterality", ""))
+    side, warnings = _name_side(exam.grid, float(votes.sum() / weight.sum()), stated)
     return np.inf if side == "right" else -np.inf, warnings
 
 

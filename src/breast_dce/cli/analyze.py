@@ -7,8 +7,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from breast_dce.cli.options import Device, Flag, JsonProgress, ModelNames, Numbers, Output, Register, Repeated
+from breast_dce.cli.options import Device, Flag, JsonProgress, ModelNames, Output, Register, Repeated
 from breast_dce.cli.selection import SelectionOptions
+from breast_dce.core.errors import InputError
 
 
 def analyze(
@@ -71,7 +72,7 @@ def analyze(
     print_findings(findings, output)
 
 
-def measure(folder: Path, /, *, model: Repeated = None, restore: Numbers = None, device: Device = "auto") -> None:
+def measure(folder: Path, /, *, model: Repeated = None, restore: Repeated = None, device: Device = "auto") -> None:
     """Refresh every number and the report after masks were edited.
 
     Parameters
@@ -81,13 +82,18 @@ def measure(folder: Path, /, *, model: Repeated = None, restore: Numbers = None,
     model
         The folder of a malignancy model, a grader or a site's scale to apply. Those used before are used again.
     restore
-        The number of a dismissed candidate or lymph node to make a lesion. May be given several times.
+        A dismissed candidate or lymph node to make a lesion, as C7 or 7. May be given several times.
     """
     from breast_dce.cli.console import print_findings, progress_shown
     from breast_dce.workflows.measure import remeasure
 
+    ids = [name.upper().removeprefix("C") for name in restore or ()]
+    if not all(one.isdecimal() for one in ids):
+        raise InputError("--restore takes a candidate's id from the report, such as C7.")
     with progress_shown() as on_progress:
-        findings = remeasure(folder, models=model or (), restore=restore or (), device=device, on_progress=on_progress)
+        findings = remeasure(
+            folder, models=model or (), restore=[*map(int, ids)], device=device, on_progress=on_progress
+        )
     print_findings(findings, folder)
 
 

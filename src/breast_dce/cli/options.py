@@ -7,7 +7,6 @@ from cyclopts import Parameter
 
 Flag = Annotated[bool, Parameter(negative=())]
 Repeated = Annotated[list[str] | None, Parameter(negative=())]
-Numbers = Annotated[list[int] | None, Parameter(negative=())]
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Settings = Annotated[Repeated, Parameter(name="--set")]
 Device = Annotated[str, Parameter(help="auto, cpu, cuda, cuda:N or mps. auto takes an NVIDIA GPU, or else the CPU.")]

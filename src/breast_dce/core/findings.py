@@ -121,7 +121,7 @@ class Malignancy:
 class Lesion:
     """``score`` is the detectors'. ``pieces`` counts the separate parts of the outline.
 
-    A ``doubtful`` mark counts as gland for density and BPE, until a reader accepts or redraws it.
+    A ``doubtful`` mark is not taken out of the gland for density and BPE, until a reader accepts or redraws it.
     """
 
     id: int

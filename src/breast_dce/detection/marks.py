@@ -71,9 +71,11 @@ def marks_from(scene: Scene, body: Array, places: Array, chances: Array, thresho
     for index in order[may_be_lesion[order]]:
         if not found.is_taken(places[index]) and (outline := outliner.of_small_spot(places[index])):
             found.mark(outline, float(chances[index, _LESION]))
-    for index in np.argsort(-chances[:, _NODE], kind="stable"):
+    # A diseased node looks like a lesion.
+    node_like = chances[:, _NODE] + chances[:, _LESION] * (~scene.zones.lesions[voxels] | (chances.argmax(1) == _NODE))
+    for index in np.argsort(-node_like, kind="stable"):
         place = _node_place(scene, tuple(axis[index] for axis in voxels))
-        if place and chances[index, _NODE] >= NODE_PROBABILITY and not found.is_taken(places[index]):
+        if place and node_like[index] >= NODE_PROBABILITY and not found.is_taken(places[index]):
             outline = outliner.of_node(places[index], in_chest=place == "internal mammary")
             found.keep(outline, chances[index], place if outline.volume_ml >= LEAST_NODE_ML else None)
     for outline, verdict in unmarked_spots:
@@ -152,7 +154,8 @@ class _Found:
             return
         if 2 * np.count_nonzero(free) >= np.count_nonzero(outline.mask):
             self._kept[outline.box] |= free
-            region, kind = cut_region(free, outline.box, outline.grid), KINDS[1 + int(chances[1:].argmax())]
+            region = cut_region(free, outline.box, outline.grid)
+            kind = KINDS[_NODE if node_place else 1 + int(chances[1:].argmax())]
             column = int(self._scene.grid.to_index(region.center_lps_mm)[2].clip(0, len(self._scene.sides) - 1))
             side, probability = int(self._scene.sides[column]), round(float(chances[_LESION]), 4)
             self._candidates.append(Candidate(0, kind, side, probability, region.box, region.mask, node_place))

@@ -12,7 +12,9 @@ from breast_dce.core.review import LesionReview
 
 DISCLAIMER = "Research software, not a medical device. Not for diagnosis or treatment."
 NO_LESION = "No lesion is marked. That does not exclude disease."
-DOUBTFUL = "This mark is doubtful. It counts as gland for density and BPE until it is accepted or redrawn."
+DOUBTFUL = (
+    "This mark is doubtful. Density and BPE are measured as if it were not there, until it is accepted or redrawn."
+)
 FGT_NAMES = {"a": "almost entirely fat", "b": "scattered", "c": "heterogeneous", "d": "extreme"}
 GRADE_SOURCES: dict[GradeSource, str] = {
     "estimate": "estimated",
@@ -105,7 +107,7 @@ def breasts_shown(findings: Findings) -> str:
 
 def protocol(findings: Findings) -> str:
     posts = len(findings.phases) - 1
-    return f"pre-contrast and {posts} post-contrast phase{'s' * (posts > 1)}" if posts else "T1 without contrast"
+    return f"pre-contrast and {posts} post-contrast phase{'s' * (posts > 1)}" if posts else "a single T1"
 
 
 def category(grade: Grade) -> str:

@@ -5,8 +5,8 @@ Each acquisition has noise of its own. A copy, a temporal maximum or a mean has 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Callable, Sequence
+from itertools import combinations, product
 
 import numpy as np
 
@@ -22,14 +22,21 @@ _MIN_BLOCKS = 30
 _SHARED_NOISE = 0.002
 """The ``_noise_distances`` below which two scans are one acquisition. A bias-corrected copy is up to 0.001 from
 its original, and real phases are 0.3 or more apart."""
+_ALIKE_NOISE = 0.1
 _EXPLAINED = 0.97
 _MIN_EVENNESS = 0.18
 _MAX_SOURCES = 24
 _MAX_PAIRS = 200
+_MIN_LEVELS = 30
+_STATISTICS: dict[str, Callable[[Array], Array]] = {
+    "median": lambda values: np.median(values, axis=0),
+    "root mean square": lambda values: np.sqrt(np.mean(values**2, axis=0)),
+    "geometric mean": lambda values: np.exp(np.mean(np.log(values), axis=0)),
+}
 
 
-def temporal_extremes(scans: Sequence[Scan], grid: Grid) -> dict[Scan, str]:
-    """Find the scans that hold, on any scale, the highest or the lowest value of some others in each voxel."""
+def temporal_statistics(scans: Sequence[Scan], grid: Grid) -> dict[Scan, str]:
+    """Find the scans that hold, on any scale, a statistic of some others in each voxel, such as their maximum."""
     scans, values = _tissue_blocks(scans, grid)
     voxels = values[:, :, 0].astype(float)
     found = {}
@@ -41,6 +48,8 @@ def temporal_extremes(scans: Sequence[Scan], grid: Grid) -> dict[Scan, str]:
         for word, sign in (("maximum", 1), ("minimum", -1)):
             if _is_extreme(own, others, sign):
                 found[scan] = f"its voxels are the {word} over time of the phases"
+        if scan not in found and len(scans) <= _MAX_SOURCES and (statistic := _statistic_of(own[::3], others[:, ::3])):
+            found[scan] = f"its voxels are the {statistic} over time of the phases"
     return found
 
 
@@ -92,6 +101,11 @@ def copies(scans: Sequence[Scan], grid: Grid) -> dict[Scan, tuple[Scan, bool]]:
     """Find the scans that repeat another, as it is or processed. Each maps to its original, and whether it is exact."""
     comparable, values = _tissue_blocks(scans, grid)
     distances = _noise_distances(values) if comparable else np.zeros((0, 0))
+    regraded = set()
+    for a, b in np.argwhere(np.triu(distances < _ALIKE_NOISE, 1))[:_MAX_PAIRS].tolist():
+        if _is_regraded(values[a], values[b]):
+            regraded.add((comparable[a], comparable[b]))
+            distances[a, b] = distances[b, a] = 0
     pairs = [(comparable[a], comparable[b], distances[a, b]) for a, b in combinations(range(len(comparable)), 2)]
     # The frames of one series may share data, as ultrafast ones do.
     suspects = [
@@ -103,7 +117,7 @@ def copies(scans: Sequence[Scan], grid: Grid) -> dict[Scan, tuple[Scan, bool]]:
     if not suspects and not named:
         return {}
     # Simulated phases share their noise also across the arrival of contrast. Then only equality tells a copy.
-    nearest = sorted(pairs[:_MAX_PAIRS], key=lambda pair: pair[2])
+    nearest = sorted(pairs[:_MAX_PAIRS], key=lambda pair: (pair[:2] in regraded, pair[2]))
     across = next((distance for one, other, distance in nearest if _differ_in_contrast(one, other, grid)), None)
     linked = {}
     for one, other, distance in suspects:
@@ -138,6 +152,27 @@ def _is_extreme(own: Array, others: Array, sign: int) -> bool:
         if len(equal) > 1 and equal.any(axis=0).mean() >= _EXPLAINED:
             return True
     return False
+
+
+def _statistic_of(own: Array, others: Array) -> str | None:
+    """Name the statistic that gives a scan from three or more others in a row, which begin with the first or second."""
+
+    def explains(values: Array) -> bool:
+        tolerance = 2 * _rounding(own) + 0.001 * own
+        return bool(np.mean(np.abs(own - np.median(own / values) * values) <= tolerance) >= _EXPLAINED)
+
+    if any(map(explains, others)):
+        return None
+    runs = (others[start:stop] for start in (0, 1) for stop in range(start + 3, len(others) + 1))
+    return next((name for run, name in product(runs, _STATISTICS) if explains(_STATISTICS[name](run))), None)
+
+
+def _is_regraded(one: Array, other: Array) -> bool:
+    """Tell whether two scans order their voxels alike, as after a gamma curve, a window or clipping."""
+    one, other = one.ravel(), other.ravel()
+    in_order = other[np.lexsort((other, one))]
+    has_levels = min(len(np.unique(one)), len(np.unique(other))) >= _MIN_LEVELS
+    return has_levels and bool((np.maximum.accumulate(in_order) - in_order).max() <= 2 * _rounding(other))
 
 
 def _tissue_blocks(scans: Sequence[Scan], grid: Grid) -> tuple[list[Scan], Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from breast_dce.core.errors import InputError
 from breast_dce.core.grid import Grid
-from breast_dce.io.choice.computed import averages, copies, temporal_extremes
+from breast_dce.io.choice.computed import averages, copies, temporal_statistics
 from breast_dce.io.choice.looks import Reference, find_reference, looks_uniform, unenhanced_again, unlike_phases
 from breast_dce.io.choice.place import has_place, without_a_place
 from breast_dce.io.choice.sample import blocks, is_blank, usual_grid
@@ -26,7 +26,7 @@ def without_masks_and_summaries(scans: Sequence[Scan], notes: Notes, *, listed: 
     grid, judged = usual_grid(scans), _judged(scans)
     masks = [scan for scan in judged if _is_mask(scan, grid)]
     found = dict.fromkeys(masks if len(masks) < len(judged) else [], "it holds labels, not an image")
-    found |= temporal_extremes([scan for scan in judged if scan not in found], grid)
+    found |= temporal_statistics([scan for scan in judged if scan not in found], grid)
     found |= averages([scan for scan in judged if scan not in found], grid)
     _leave_out(found, set(found) if listed else set(), notes)
     return [scan for scan in scans if scan not in found]

@@ -38,7 +38,7 @@ def check_may_replace(folder: Path, exam: DceExam, given: GivenMasks, overwrite:
             names = ", ".join(path.name for path in edits.values())
             raise InputError(
                 f"{folder} holds edited masks ({names}) of another exam, or of another pre-contrast image. "
-                "Give another output folder, or add --discard-edits to delete them."
+                "Give another output folder, or delete those files, as 'analyze --discard-edits' does."
             )
         if not (overwrite or is_same_study(record, exam)):
             raise AnotherExam(

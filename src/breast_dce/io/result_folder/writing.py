@@ -41,9 +41,10 @@ class MaskSources:
     @classmethod
     def of_folder(cls, folder: Path) -> MaskSources:
         given = layout.read_record(folder).get("given", {})
-        notes = [note for mask in given.values() for note in mask["notes"]]
+        edited = edited_files(folder)
+        notes = [note for kind, mask in given.items() if kind not in edited for note in mask["notes"]]
         digest = present_edits_sha256(folder)
-        return cls(sorted(edited_files(folder)), sorted(given), notes, unused_masks(folder), digest)
+        return cls(sorted(edited), sorted(given), notes, unused_masks(folder), digest)
 
 
 class ResultWriter:
