@@ -12,9 +12,7 @@ from breast_dce.core.review import LesionReview
 
 DISCLAIMER = "Research software, not a medical device. Not for diagnosis or treatment."
 NO_LESION = "No lesion is marked. That does not exclude disease."
-DOUBTFUL = (
-    "This mark is doubtful. Density and BPE are measured as if it were not there, until it is accepted or redrawn."
-)
+DOUBTFUL = "This mark is doubtful. Density and BPE are measured as if it were absent, until it is accepted or redrawn."
 FGT_NAMES = {"a": "almost entirely fat", "b": "scattered", "c": "heterogeneous", "d": "extreme"}
 GRADE_SOURCES: dict[GradeSource, str] = {
     "estimate": "estimated",
