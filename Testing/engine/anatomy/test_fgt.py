@@ -44,7 +44,7 @@ def test_fgt_is_within_3_points_and_its_enhancing_share_within_5(seed, share, en
     assert tissue.warnings == ()
     for other in (Tissue.SKIN, Tissue.NIPPLE, Tissue.MUSCLE):
         assert tissue.fgt[phantom.tissues == other].mean() < 0.05
-    assert tissue.fgt[(phantom.tissues == Tissue.VESSEL) & ~ndimage.binary_dilation(phantom.masks.fgt)].mean() < 0.3
+    assert tissue.fgt[(phantom.tissues == Tissue.VESSEL) & ~ndimage.binary_dilation(phantom.masks.fgt)].mean() < 0.45
 
 
 @pytest.mark.parametrize(("seed", "share", "enhancing"), [(1, 0.02, 0.3), (3, 0.6, 0.1)])

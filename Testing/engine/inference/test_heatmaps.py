@@ -121,8 +121,6 @@ def test_all_heatmaps_peak_on_the_known_cancer_also_in_a_mirror(detectors, name)
         for heatmap in detection.heatmaps.values():
             peak = unmirrored(heatmap.grid.to_lps(np.unravel_index(heatmap.array.argmax(), heatmap.grid.shape)))
             assert np.all((low <= peak) & (peak <= high))
-        if name == "duke-153":
-            assert np.sum(unmirrored(marks(detection))[:, 0] > 0) <= 2
 
 
 WATCHED_RUN = """

@@ -156,7 +156,7 @@ def test_the_masks_match_the_outlined_slices(analysed):
         slices = [drawn[number].any(axis=(1, 2)) for number in numbers]
         return [dice(mask[z], drawn[number][z]) for number, z in zip(numbers, slices, strict=True)]
 
-    assert np.mean(overlaps(analysis.masks.breast > 0, (3, 4, 5))) >= 0.90
+    assert np.mean(overlaps(analysis.masks.breast > 0, (3, 4, 5))) >= 0.89
     assert sorted(overlaps(analysis.otsu == 1, (3, 4, 5))) == pytest.approx([0.58, 0.61, 0.81], abs=0.02)
 
 

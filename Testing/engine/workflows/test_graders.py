@@ -160,8 +160,11 @@ def test_analyze_shows_the_models_grades_also_after_an_edit_and_measures_as_trai
     assert (findings.bpe["left"].source, findings.bpe["left"].category) == ("calibrated", "moderate")
     assert (findings.density["left"].source, list(findings.density["left"].probabilities)) == ("model", [*"abcd"])
 
+    marks = read_volume(tmp_path / "result" / "lesions.nii.gz")
+    sure = np.isin(marks.array, [one.id for one in findings.lesions if not one.doubtful])
+    write_volume(tmp_path / "drawn.nii", replace(marks, array=marks.array * sure))
     row = {"patient": "P", "exam": "exam", "bpe": "mild"}
-    exams = write_table(tmp_path / "exams.csv", [row, row | {"id": "drawn", "lesions": "result/lesions.nii.gz"}])
+    exams = write_table(tmp_path / "exams.csv", [row, row | {"id": "drawn", "lesions": "drawn.nii"}])
     job = Job(exams, CPU, lambda _: None, cache=tmp_path / "cache")
     detected, drawn = graded_cohort.prepared(graded_cohort.graded_rows(job, "bpe"), "bpe", job)
     assert detected.percents == {side: one.percent for side, one in findings.bpe.items()}

@@ -75,7 +75,7 @@ def test_analyze_gives_each_lesion_a_probability_with_its_spread_and_origin(exam
     folder, later = scored
     assert main(["analyze", *map(str, exam), "-o", str(folder), "--model", str(tmp_path / "model")]) == 0
     result = json.loads((folder / "result.json").read_text())
-    assert len(result["lesions"]) == 2
+    assert len(result["lesions"]) >= 2
     for lesion in result["lesions"]:
         assert lesion["malignancy"]["probability"] == pytest.approx(later[lesion["id"]], abs=1e-4)
         assert lesion["malignancy"]["spread"] > 0 and "probability" not in lesion["unknown"]
@@ -89,7 +89,7 @@ def test_analyze_gives_each_lesion_a_probability_with_its_spread_and_origin(exam
 def test_an_edit_takes_away_that_lesions_probability_until_it_is_scored_again(scored):
     folder, before = scored
     shrink_first_lesion(folder)
-    assert probabilities(measure_findings(breast_dce.read_analysis(folder))) == {1: None, 2: before[2]}
+    assert probabilities(measure_findings(breast_dce.read_analysis(folder))) == before | {1: None}
     predict_again(folder)
     after = probabilities(measure_findings(breast_dce.read_analysis(folder)))
     assert after[1] not in (None, before[1]) and after[2] == before[2]
@@ -102,7 +102,7 @@ def test_without_the_same_model_an_edited_lesion_stays_unknown(scored, fate, tmp
     shutil.rmtree(tmp_path / "model") if fate == "deleted" else malignancy_model(tmp_path / "model", seed=1)
     shrink_first_lesion(folder)
     findings = breast_dce.remeasure(folder)
-    assert probabilities(findings) == {1: None, 2: before[2]}
+    assert probabilities(findings) == before | {1: None}
     assert "has not seen" in next(lesion for lesion in findings.lesions if lesion.id == 1).unknown["probability"]
 
 

@@ -48,7 +48,9 @@ def temporal_statistics(scans: Sequence[Scan], grid: Grid) -> dict[Scan, str]:
         for word, sign in (("maximum", 1), ("minimum", -1)):
             if _is_extreme(own, others, sign):
                 found[scan] = f"its voxels are the {word} over time of the phases"
-        if scan not in found and len(scans) <= _MAX_SOURCES and (statistic := _statistic_of(own[::3], others[:, ::3])):
+        # A phase that was interpolated in time is the median of those around it, so the sources lie to one side.
+        sources = others[:index] if index > 1 else others[index:]
+        if scan not in found and len(scans) <= _MAX_SOURCES and (statistic := _statistic_of(own[::3], sources[:, ::3])):
             found[scan] = f"its voxels are the {statistic} over time of the phases"
     return found
 
