@@ -24,6 +24,8 @@ LEAST_SHARE_OF_OTHER = 0.15
 """A side with less breast than this share of the other's, and no nipple, has none."""
 LEAST_IMPLANT_ML, LEAST_WALL_ML = 30.0, 5.0
 _IMPLANT_SPREAD = 0.15
+_THICK_WALL_VOXELS = 10
+"""What has this much chest in front of it is no breast."""
 IMPLANT = "An implant was left out of the breast mask. Check its outline, as density and BPE depend on it."
 LOST_GEOMETRY = (
     "The image's first voxel lies at zero, as when an array is saved without its geometry. Sides, clock hours and "
@@ -109,7 +111,8 @@ def _cleaned(prediction: Prediction) -> tuple[Array, Array]:
         if (implant := implant & ~small).any():
             implant = _with_rim(implant, labels == Tissue.GLAND, prediction.image.array)
             labels[implant], shares["breast"][implant], shares["gland"][grow(implant, 1)] = Tissue.IMPLANT, 0, 0
-    return labels, large_parts(shares["breast"] > 0.5, 0.03)
+    in_front = np.cumsum(shares["behind_wall"] > 0.5, axis=1, dtype=np.int16) < _THICK_WALL_VOXELS
+    return labels, large_parts((shares["breast"] > 0.5) & in_front, 0.03)
 
 
 def _with_rim(implant: Array, gland: Array, image: Array) -> Array:

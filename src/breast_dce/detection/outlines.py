@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 
 from breast_dce.core.grid import Array, Box, Volume, bounding_box
 from breast_dce.core.masks import AIR, SUPERFICIAL
@@ -20,6 +21,12 @@ SMALL_REACHES_MM, NODE_REACHES_MM, ROUGH_REACH_MM = (5.0, 8.0, 12.0, 18.0), (6.0
 _SEED_MM, _SHELL_MM = 2.0, 4.0
 _MOST_AT_RIM = 0.15
 """If an outline fills more of its sphere's surface than this, the next larger sphere is tried."""
+_LEAST_SOLIDITY = 0.6
+"""Of a node: its share of its convex hull."""
+
+
+def _is_compact(region: Region) -> bool:
+    return region.volume_ml * 1000 > _LEAST_SOLIDITY * ConvexHull(region.surface_lps_mm()).volume
 
 
 class Outliner:
@@ -51,7 +58,9 @@ class Outliner:
         return self._within_spheres(place, SMALL_REACHES_MM, in_chest=False)
 
     def of_node(self, place: Array, *, in_chest: bool) -> Region:
-        return self._within_spheres(place, NODE_REACHES_MM[: 2 if in_chest else None], in_chest) or self.roughly(place)
+        """Outline a node. An outline that has run into faint tissue would make a normal node look enlarged."""
+        whole = self._within_spheres(place, NODE_REACHES_MM[: 2 if in_chest else None], in_chest)
+        return whole if whole and _is_compact(whole) else self.roughly(place)
 
     def roughly(self, place: Array) -> Region:
         """Outline whatever is at least half as bright as the spot, close by. It is quick, and never empty."""
