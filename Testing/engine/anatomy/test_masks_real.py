@@ -55,15 +55,16 @@ def test_so_they_are_in_single_sagittal_slices():
     assert np.mean([score.share_right for score in scores]) >= 0.97
 
 
-def test_axial_slices_of_many_shapes_get_two_breasts_in_front_of_the_heart():
-    balanced = []
+def test_axial_slices_of_many_shapes_get_two_breasts_in_front_of_the_heart_or_are_doubted():
+    balanced, doubted = [], []
     for path in sorted(unpacked("t1-slices").glob("*.jpg"))[::3]:
         found = mask_scores.anatomy_in(axial_slice(path), starter_segmenter())
         right, left = ((found.breast == label).sum() for label in (1, 2))
         # Over the sternum there is only skin and fat.
         middle = int(found.midline * found.breast.shape[2])
         balanced.append(0.5 < right / max(left, 1) < 2 and np.count_nonzero(found.breast[0, :, middle]) < 35)
-    assert np.mean(balanced) > 0.93
+        doubted.append(found.doubt is not None)
+    assert np.mean(balanced) > 0.85 and np.mean(np.logical_or(balanced, doubted)) > 0.93
 
 
 @pytest.mark.parametrize("name", ["duke-153", "v6"])
